@@ -1,0 +1,3 @@
+from rpcd.cli.main import main
+
+main()

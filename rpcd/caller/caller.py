@@ -1,0 +1,86 @@
+"""Takes the server's requests in order, and moves those that may wait onto their own threads."""
+
+import errno
+import os
+import threading
+from collections.abc import Mapping
+from queue import SimpleQueue
+
+from rpcd.caller.commands import Commands
+from rpcd.caller.files import Files, remove
+from rpcd.caller.writer import Writer
+from rpcd.control.connection import Connection
+from rpcd.control.framing import Message, to_bytes
+from rpcd.control.status import Status, Stop
+
+
+class Caller:
+    """A request starts once the writes before it are done. Its result is a number, or -errno."""
+
+    def __init__(self, server: Connection, environment: Mapping[bytes, bytes]) -> None:
+        self._server = server
+        self._files = Files()
+        self._writer = Writer(self._files, server)
+        self._commands = Commands(environment)
+        self._requests: SimpleQueue[Message | None] = SimpleQueue()
+
+    def start(self) -> None:
+        # Daemon threads, because nothing can interrupt a read from a terminal.
+        threading.Thread(target=self._serve, name="rpcd caller", daemon=True).start()
+        self._server.start(self._requests.put)
+
+    def close(self) -> None:
+        self._commands.close()
+        self._server.close()
+
+    def _serve(self) -> None:
+        for request in iter(self._requests.get, None):
+            if request.method == "write":
+                self._writer.write(request.body["runs"], request.data)
+            elif self._may_wait(request):
+                try:
+                    threading.Thread(target=self._answer, args=[request], daemon=True).start()
+                except RuntimeError:  # out of threads
+                    self._server.reply(request, -errno.EAGAIN)
+            else:
+                self._answer(request)
+
+    def _may_wait(self, request: Message) -> bool:
+        if request.method == "read":
+            return not self._files.is_regular(request.body["handle"])
+        return request.method in ("open", "system")  # A FIFO's open waits for the other end.
+
+    def _answer(self, request: Message) -> None:
+        result: int | bytes | Stop
+        try:
+            result = self._perform(request)
+        except OSError as error:
+            result = -(error.errno or errno.EIO)
+        if isinstance(result, bytes):
+            self._server.reply(request, len(result), result)
+        else:
+            self._server.reply(request, result)
+
+    def _perform(self, request: Message) -> int | bytes | Stop:
+        match request.method, request.body:
+            case "open", {"handle": handle, "path": path, "flags": flags}:
+                return int(self._files.open(handle, to_bytes(path), flags))
+            case "read", {"handle": handle, "size": size}:
+                return self._files.read(handle, size)
+            case "seek", {"handle": handle, "offset": offset, "origin": origin}:
+                return self._files.seek(handle, offset, origin)
+            case "system", {"command": command}:
+                return self._commands.run(to_bytes(command))
+            case "unread", {"handle": handle, "size": size}:
+                self._files.unread(handle, size)
+            case "close", {"handle": handle}:
+                self._files.close(handle)
+            case "remove", {"paths": [path]}:
+                remove(to_bytes(path))
+            case "rename", {"paths": [old, new]}:
+                os.rename(to_bytes(old), to_bytes(new))
+            case "sync", _:
+                pass  # Getting here is the answer.
+            case _:
+                return Stop(Status.FAILED, f"the caller does not understand {request.method}")
+        return 0

@@ -1,0 +1,1 @@
+"""How callers, the server and owners talk to each other. Standard library only."""

@@ -1,0 +1,68 @@
+"""The params and results of control methods. docs/architecture.md says who sends which."""
+
+from typing import TypedDict
+
+# The handles of the standard streams, which are also LLVM's tags for them.
+STDIN, STDOUT, STDERR = 1, 2, 3
+
+
+class Hello(TypedDict):
+    version: str
+
+
+class Job(TypedDict):
+    """Params of `run` and `prepare`, which come with the caller's directory, stdout and stderr."""
+
+    argv: list[str]  # the program, then its arguments
+    environment: list[str]  # NAME=VALUE
+    device: str
+    blocks: tuple[int, int, int]
+    threads: tuple[int, int, int]
+    kernels: list[str]
+    lanes: int | None
+    ports: int | None
+    heap: int
+    timeout: float | None
+    include_dirs: list[str]
+    defines: list[str]
+
+
+class Ending(TypedDict):
+    """Result of `run`, and params of `kill`."""
+
+    status: int
+    message: str
+
+
+class Prepared(TypedDict):
+    """Result of `prepare`: the driver that will run the job, all its devices, and the one to use."""
+
+    driver: str
+    devices: list[str]
+    device: str
+
+
+class Heap(TypedDict):
+    address: int
+    size: int
+
+
+class ChannelShape(TypedDict):
+    """Params of `channel`, whose reply comes with the channel's memfd and the doorbell."""
+
+    llvm: int
+    ports: int
+    lanes: int
+    rings: bool
+
+
+class WriteFailure(TypedDict):
+    handle: int
+    errno: int
+
+
+class Written(TypedDict):
+    """Params of `written`: how many more bytes the caller is done with, and what went wrong."""
+
+    size: int
+    failures: list[WriteFailure]

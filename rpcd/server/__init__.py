@@ -1,0 +1,1 @@
+"""The trio side. It never opens a device's paths, runs its commands or follows its pointers."""
