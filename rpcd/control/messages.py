@@ -35,7 +35,7 @@ class Ending(TypedDict):
 
 
 class Prepared(TypedDict):
-    """Result of `prepare`: the driver that will run the job, all its devices, and the one to use."""
+    """Result of `prepare`: the job's driver, all its devices, and the one to use."""
 
     driver: str
     devices: list[str]

@@ -32,6 +32,7 @@
 #define RPCD_DEVICE_
 #elif defined(__clang__) && defined(__CUDA__)
 #define RPCD_DEVICE_ __attribute__((device)) // needs none of CUDA's headers
+#define RPCD_NO_VARARGS_
 #else
 #define RPCD_DEVICE_ __device__
 #endif
@@ -138,8 +139,9 @@ RPCD_DEVICE_ inline void ring() {}
   for (;;) asm volatile("exit;" ::: "memory");
 }
 
-// printf's arguments, four bytes at a time. They already lie as the server expects them, but in
-// memory that only va_arg is sure to reach.
+// printf's arguments, four bytes at a time, each aligned to its size.
+#if !defined(RPCD_NO_VARARGS_)
+// They already lie like that, but in memory that only va_arg is sure to reach.
 class Arguments {
 public:
   RPCD_DEVICE_ Arguments(const char *, RPCD_VA_(list) * list) : list_(list) {}
@@ -148,6 +150,30 @@ public:
 private:
   RPCD_VA_(list) * list_;
 };
+#else
+class Arguments {
+public:
+  // `area` has two words for each value.
+  template <typename... Values>
+  RPCD_DEVICE_ explicit Arguments(unsigned *area, Values... values) : area_(area) {
+    (append(values), ...);
+  }
+  RPCD_DEVICE_ unsigned next() { return taken_ < size_ ? area_[taken_++] : 0; }
+
+private:
+  RPCD_DEVICE_ void append(float value) { append(double(value)); }
+  RPCD_DEVICE_ void append(decltype(nullptr)) { append(0ull); }
+  template <typename Value> RPCD_DEVICE_ void append(Value value) {
+    auto promoted = +value;
+    static_assert(sizeof promoted <= 8, "printf takes nothing wider than 8 bytes");
+    if (sizeof promoted == 8) size_ += size_ % 2;
+    __builtin_memcpy(area_ + size_, &promoted, sizeof promoted);
+    size_ += sizeof promoted / 4;
+  }
+
+  unsigned *area_, size_ = 0, taken_ = 0;
+};
+#endif
 
 } // namespace rpcd::platform
 #endif
@@ -457,9 +483,8 @@ RPCD_DEVICE_ inline u64 write(File *stream, const void *data, u64 size) {
 }
 
 // The server parses the format, and asks for so many bytes of arguments, then for each string.
-RPCD_DEVICE_ inline int print(File *stream, const char *format, RPCD_VA_(list) * list) {
+RPCD_DEVICE_ inline int print(File *stream, const char *format, platform::Arguments &&arguments) {
   if (!attached() || !format) return EOF;
-  platform::Arguments arguments(format, list);
   u32 opcode = for_stream(PrintfToStdout, stream);
   Port port(opcode);
   if (opcode == PrintfToStream) port.send(stream);
@@ -498,22 +523,43 @@ RPCD_DEVICE_ inline File *in() { return reinterpret_cast<File *>(detail::Stdin);
 RPCD_DEVICE_ inline File *out() { return reinterpret_cast<File *>(detail::Stdout); }
 RPCD_DEVICE_ inline File *err() { return reinterpret_cast<File *>(detail::Stderr); }
 
-RPCD_DEVICE_ __attribute__((format(printf, 2, 3))) inline int fprintf(File *stream,
+// NVIDIA's compilers and g++ check a format only for C's varargs. Clang has none in device code,
+// but checks a template's.
+#if !defined(RPCD_NO_VARARGS_)
+__attribute__((format(printf, 2, 3))) RPCD_DEVICE_ inline int fprintf(File *stream,
                                                                       const char *format, ...) {
   RPCD_VA_(list) list;
   RPCD_VA_(start)(list, format);
-  int result = detail::print(stream, format, &list);
+  int result = detail::print(stream, format, platform::Arguments(format, &list));
   RPCD_VA_(end)(list);
   return result;
 }
 
-RPCD_DEVICE_ __attribute__((format(printf, 1, 2))) inline int printf(const char *format, ...) {
+__attribute__((format(printf, 1, 2))) RPCD_DEVICE_ inline int printf(const char *format, ...) {
   RPCD_VA_(list) list;
   RPCD_VA_(start)(list, format);
-  int result = detail::print(out(), format, &list);
+  int result = detail::print(out(), format, platform::Arguments(format, &list));
   RPCD_VA_(end)(list);
   return result;
 }
+#else
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wgcc-compat"
+template <typename... Values>
+__attribute__((format(printf, 2, 3))) RPCD_DEVICE_ int fprintf(File *stream, const char *format,
+                                                               Values... values) {
+  unsigned area[2 * sizeof...(values) + 1] = {};
+  return detail::print(stream, format, platform::Arguments(area, values...));
+}
+
+template <typename... Values>
+__attribute__((format(printf, 1, 2))) RPCD_DEVICE_ int printf(const char *format,
+                                                              Values... values) {
+  unsigned area[2 * sizeof...(values) + 1] = {};
+  return detail::print(out(), format, platform::Arguments(area, values...));
+}
+#pragma clang diagnostic pop
+#endif
 
 RPCD_DEVICE_ inline size_t fwrite(const void *data, size_t size, size_t count, File *stream) {
   return size && count ? detail::write(stream, data, size * count) / size : 0;
@@ -640,6 +686,7 @@ extern "C" __attribute__((weak)) void __rpcd_assert_failed(const char *report) {
 
 #undef RPCD_DEVICE_
 #undef RPCD_GLOBAL_
+#undef RPCD_NO_VARARGS_
 #undef RPCD_VA_
 
 #endif

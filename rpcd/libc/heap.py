@@ -34,7 +34,7 @@ class Heap:
             if address and not self.arena.free(address):
                 raise Stop(
                     Status.FAULT,
-                    f"the program freed {address:#x}, which malloc did not return or is already free",
+                    f"the program freed {address:#x}, which is not from malloc or already free",
                 )
 
     def _allocate(self, size: int) -> int:

@@ -18,6 +18,7 @@ import platformdirs
 from rpcd.driver import Build, Compiler
 
 _CAPACITY = 2 << 30
+_FILE_CLOCK = 5  # CLOCK_REALTIME_COARSE, which stamps files and lags the usual clock
 
 
 @contextlib.contextmanager
@@ -27,20 +28,19 @@ def compiled(compiler: Compiler, build: Build, capacity: int = _CAPACITY) -> Ite
     # Paths as they were typed, because `__FILE__` puts them in the image.
     key = json.dumps([compiler.fingerprint(), list(map(os.path.abspath, build.sources)), build])
     manifest = root / f"{hashlib.sha256(key.encode()).hexdigest()}.json"
-    if image := _look_up(manifest):
-        yield image
-        return
-
-    with tempfile.TemporaryDirectory(prefix="rpcd-") as scratch:
-        image = Path(scratch, "image")
-        started = time.time_ns()
-        read = compiler.compile(build, image)
-        with contextlib.suppress(OSError):
-            files = {path: _digest(path) for path in _with_shadows(read, build.include_dirs)}
-            # A file saved while the compiler ran may not be the one that it read.
-            if all(os.stat(path).st_ctime_ns < started for path in read):
-                image = _store(manifest, image, files)
-                _evict(root, capacity)
+    with contextlib.ExitStack() as scratch:
+        image = _look_up(manifest)
+        if image is None:
+            directory = scratch.enter_context(tempfile.TemporaryDirectory(prefix="rpcd-"))
+            image, started = Path(directory, "image"), time.clock_gettime_ns(_FILE_CLOCK)
+            read = compiler.compile(build, image)
+            with contextlib.suppress(OSError):
+                files = {path: _digest(path) for path in _with_shadows(read, build.include_dirs)}
+                # A file saved while the compiler ran may not be the one that it read.
+                if all(os.stat(path).st_ctime_ns < started for path in read):
+                    image = _store(manifest, image, files)
+                    scratch.close()
+                    _evict(root, capacity)
         yield image
 
 

@@ -52,7 +52,7 @@ def _choose_by_format(program: str, format: Format) -> Choice:
 
 def _choose_by_name(request: str) -> Choice:
     wanted, colon, ordinal = request.partition(":")
-    for name, driver in _installed(name=wanted):
+    for name, driver in _installed(only=wanted):
         devices = driver.devices()
         by_ordinal = {str(index): device for index, device in enumerate(devices)}
         if device := by_ordinal.get(ordinal if colon else "0"):
@@ -70,8 +70,10 @@ def _choose_by_name(request: str) -> Choice:
     raise DriverError(f"there is no device {request}; use auto or one of: {', '.join(known)}")
 
 
-def _installed(**select: str) -> Iterator[tuple[str, Driver]]:
-    for entry in sorted(entry_points(group=_GROUP, **select), key=lambda entry: entry.name):
+def _installed(only: str | None = None) -> Iterator[tuple[str, Driver]]:
+    for entry in sorted(entry_points(group=_GROUP), key=lambda entry: entry.name):
+        if only not in (None, entry.name):
+            continue
         try:
             yield entry.name, entry.load()()
         except Exception as error:  # A plugin's import can raise anything.

@@ -64,7 +64,9 @@ class Runner:
             include_dirs, defines = (list(map(_local, job[k])) for k in ("include_dirs", "defines"))
             build = Build([program], include_dirs, defines)
             compiler = self._context.compiler(job["lanes"])
+            signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # Unwinding tidies up.
             self._path = self._until_loaded.enter_context(cache.compiled(compiler, build))
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
         return Prepared(driver=choice.name, devices=choice.devices, device=choice.device)
 
     def _launch(self, _: Message) -> int:
@@ -119,7 +121,7 @@ def main(socket_fd: int, server_pid: int) -> None:
             signal.signal(number, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
         os.set_inheritable(socket_fd, False)
-        with contextlib.suppress(Disconnected):
+        with contextlib.suppress(Disconnected, SystemExit):
             Runner(Connection(socket.socket(fileno=socket_fd))).serve()
     os._exit(Status.FAILED)  # A kernel may be running, and would hold up a tidier exit.
 

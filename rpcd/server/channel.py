@@ -35,7 +35,7 @@ class Channel:
             raise
 
     def stop(self) -> None:
-        """Tell the device to make no more calls. Nothing is published by it, so it needs no fence."""
+        """Tell the device to make no more calls. It publishes no data, so it needs no fence."""
         self.memory[self.offsets.stop] = 1
 
     def close(self) -> None:

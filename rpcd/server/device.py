@@ -133,7 +133,7 @@ class Device:
                 self._errands.popleft()()
             self.doorbell.close()
             self._closed.set()
-            self.log.info("device closed", calls=self._pump.calls)
+            self.log.info("device closed", calls=self._pump.calls, wakeups=self._wakeups)
 
     def _serve_slice(self) -> bool:
         """False if there is nothing to do until someone rings or flips."""

@@ -53,7 +53,7 @@ class Job:
                     running.start_soon(_cancel_on, self._verdict.stopped, running.cancel_scope)
                     own = await self._execute(runner, job, request.fds, nursery)
                     running.cancel_scope.cancel()
-                await runner.kill()
+                await (runner.terminate() if self._attachment is None else runner.kill())
                 ending = await self._wind_up(own or self._cause_of_death(runner))
                 nursery.cancel_scope.cancel()
         finally:
@@ -105,7 +105,7 @@ class Job:
 
     def _cause_of_death(self, runner: Runner) -> Stop:
         cause = runner.cause_of_death()
-        if self._attachment is None and cause.status != Status.KILLED:  # No program had run yet.
+        if self._attachment is None and cause.status != Status.KILLED:  # No program had run.
             return Stop(Status.FAILED, f"the runner ended early, with status {cause.status}")
         return cause
 

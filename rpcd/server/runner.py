@@ -12,6 +12,8 @@ import trio
 from rpcd.control.status import Status, Stop
 from rpcd.server.peer import Peer
 
+_TIDY_UP = 1.0  # seconds
+
 _FAULTS = {
     signal.SIGSEGV: "it used a bad address",
     signal.SIGBUS: "it used a bad address",
@@ -63,6 +65,13 @@ class Runner:
         if not self._reaped.is_set():  # Until then its number cannot be reused.
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self.pid, number)
+
+    async def terminate(self) -> None:
+        """Give a runner that is still compiling a moment to remove its scratch files."""
+        self.signal(signal.SIGTERM)
+        with trio.move_on_after(_TIDY_UP):
+            await self._reaped.wait()
+        await self.kill()
 
     async def kill(self) -> None:
         self.signal(signal.SIGKILL)

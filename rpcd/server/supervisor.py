@@ -84,7 +84,7 @@ class Supervisor:
 
 @asynccontextmanager
 async def open_supervisor(limits: Limits, log: FilteringBoundLogger) -> AsyncIterator[Supervisor]:
-    """Leaving the block shuts down, and no task outlives it. Cancellation skips the grace period."""
+    """Leaving the block shuts down, and no task outlives it. Cancelling skips the grace."""
     async with trio.open_nursery() as nursery:
         supervisor = Supervisor(nursery, limits, log)
         try:

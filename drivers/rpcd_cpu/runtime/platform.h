@@ -35,7 +35,7 @@ inline unsigned fetch_and(unsigned *word, unsigned bits) {
 class Arguments {
 public:
   Arguments(const char *format, __builtin_va_list *list)
-      : words_(cpu::pack_arguments(format, list)), next_(words_) {}
+      : words_(cpu::pack_arguments(format ? format : "", list)), next_(words_) {}
   Arguments(const Arguments &) = delete;
   ~Arguments() { __builtin_free(words_); }
   unsigned next() { return *next_++; }
