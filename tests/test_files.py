@@ -139,17 +139,45 @@ def test_input_that_was_not_asked_for_is_left_to_the_next_program(rpcd, calls, l
         assert (result.returncode, stdin.read()) == (0, left)
 
 
-def test_two_warps_can_talk_through_a_fifo(rpcd):
+def test_two_warps_can_pass_more_through_a_fifo_than_it_holds(rpcd):
     os.mkfifo(rpcd.directory / "fifo")
     result = rpcd.source(
         """
-        char line[9];
-        if (threadIdx.x == 0) rpcd::printf("%s", rpcd::fgets(line, 9, rpcd::fopen("fifo", "r")));
-        if (threadIdx.x == 32) rpcd::fputs("hello\\n", rpcd::fopen("fifo", "w"));
+        if (threadIdx.x == 0) rpcd::printf("%zu", rpcd::fread(in, 1, N, rpcd::fopen("fifo", "r")));
+        if (threadIdx.x == 32) rpcd::fwrite(out, 1, N, rpcd::fopen("fifo", "w"));
         """,
         "--threads=64",
+        top="constexpr int N = 300000; char in[N], out[N];",
     )
-    assert (result.returncode, result.stdout) == (0, b"hello\n")
+    assert (result.returncode, result.stdout) == (0, b"300000")
+
+
+@pytest.mark.parametrize(("seekable", "output"), [(True, b"two\n|"), (False, b"|two\n")])
+def test_flushing_stdin_gives_back_what_it_can_and_loses_nothing(rpcd, seekable, output):
+    (rpcd.directory / "input").write_bytes(b"one\ntwo\n")
+    result = rpcd.source(
+        """
+        char line[9];
+        rpcd::fgets(line, 9, rpcd::in());
+        rpcd::fflush(rpcd::in());
+        rpcd::system("cat");
+        rpcd::printf("|%s", rpcd::fgets(line, 9, rpcd::in()) ? line : "");
+        """,
+        prefix=["sh", "-c", '"$@" <input' if seekable else 'cat input | "$@"', "sh"],
+    )
+    assert result.stdout == output
+
+
+def test_an_absurd_path_or_command_just_fails(rpcd):
+    result = rpcd.source(
+        """
+        memset(text, 0xff, sizeof text - 1);
+        rpcd::printf("%p %d %d %d", rpcd::fopen(text, "w"), rpcd::remove(text),
+                     rpcd::rename("main.cu", text), rpcd::system(text));
+        """,
+        top="char text[3000000];",
+    )
+    assert (result.returncode, result.stdout) == (0, b"(nil) -1 -1 -1")
 
 
 @pytest.mark.parametrize(
@@ -182,6 +210,7 @@ def test_a_failed_write_that_the_program_never_heard_of_is_told_to_the_user(rpcd
 def test_the_limit_on_open_files(rpcd):
     result = rpcd.source(
         """
+        rpcd::system("ulimit -Sn");
         int count = 0;
         rpcd::File *last = nullptr;
         while (rpcd::File *file = rpcd::fopen("main.cu", "r")) count++, last = file;
@@ -191,7 +220,7 @@ def test_the_limit_on_open_files(rpcd):
         """,
         prefix=["sh", "-c", 'ulimit -Sn 1024 && exec "$@"', "sh"],
     )
-    assert result.stdout == b"4096 1 1"
+    assert result.stdout == b"1024\n4096 1 1"
     assert "4096 files are open" in message(result)
 
 

@@ -100,6 +100,21 @@ def test_a_closed_pipe_ends_the_job_quietly(rpcd):
     assert (process.wait(60), process.stderr.read()) == (141, b"")
 
 
+def test_a_pipe_closed_after_the_program_has_ended_is_not_success(rpcd):
+    process = rpcd.source('rpcd::printf("first\\n%500000d", 1);', start=True)
+    assert read_line(process.stdout) == b"first\n"
+    while rpcd.processes() != [process.pid]:
+        os.sched_yield()
+    process.stdout.close()
+    assert (process.wait(60), process.stderr.read()) == (141, b"")
+
+
+def test_a_timeout_also_gives_up_on_the_last_message(rpcd):
+    body = 'rpcd::printf("%200000d", 1); rpcd::abort();'
+    process = rpcd.source(body, "--timeout=2", stderr=subprocess.STDOUT, start=True)
+    assert process.wait(60) == 134
+
+
 @pytest.mark.parametrize(
     ("redirection", "cause"), [(">/dev/full", "No space left"), (">&-", "Bad file descriptor")]
 )

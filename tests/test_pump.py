@@ -106,6 +106,9 @@ def test_the_next_call_may_begin_before_the_handler_has_returned():
         second = bench.client.open(2).send({0: words(20)})
         bench.settle()
         parked[0].unpark(None)
+        due = bench.pump.scan()
+        bench.settle()
+        assert bench.pump.turns == due  # A drain that waited for that long has missed nothing.
         assert second.recv_words() == {0: 21}
         assert [port.opcode for port in parked] == [1, 2]
 

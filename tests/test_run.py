@@ -220,6 +220,12 @@ def test_a_killed_runner_is_reported(rpcd):
     assert (result.returncode, message(result)) == (137, "rpcd: the program was killed by signal 9")
 
 
+def test_statuses_survive_a_parent_that_ignores_sigchld(rpcd, plain_image):
+    careless = ["env", "--ignore-signal=CHLD"]
+    assert rpcd("run", plain_image("plain"), "abort", prefix=careless).returncode == 134
+    assert rpcd.source('return rpcd::system("exit 3") >> 8;', prefix=careless).returncode == 3
+
+
 def test_the_runner_dies_with_its_server(rpcd):
     process = rpcd.source(ENDLESS, start=True)
     os.kill(runner_of(rpcd, process), signal.SIGSTOP)  # So it cannot notice and leave by itself.

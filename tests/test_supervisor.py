@@ -3,6 +3,7 @@
 import mmap
 import os
 import socket
+import tracemalloc
 from contextlib import asynccontextmanager
 
 import pytest
@@ -193,6 +194,24 @@ async def test_a_full_queue_holds_up_only_writes_and_is_let_in_at_the_end():
         await remote.request("hello", version=__version__)
         text = b"".join(request.data for request in remote.requests)
         assert text == b"".join(b"%d" % port * 40 for port in range(1, 6))
+
+
+async def test_a_printf_that_waits_for_room_has_not_been_rendered():
+    async with supervised(unwritten=1) as supervisor, attached(supervisor) as remote:
+        await remote.request("submit")
+        calls = [remote.client.open(wire.PRINTF, port=port) for port in range(100)]
+        for call in calls:
+            call.send_strings({0: b"%200000d\0"})
+        await remote.request("complete")
+        await remote.request("submit")
+        tracemalloc.start()
+        for call in calls:
+            call.send_strings({0: bytes(4)})
+        await remote.request("complete")
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        assert sum(map(remote.device.ours, range(100))) == 1
+        assert peak < 20 * 200_000
 
 
 async def test_a_violation_stops_its_own_attachment_and_no_other():

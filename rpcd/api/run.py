@@ -1,7 +1,6 @@
 """Run a program as if it were this process."""
 
 import os
-import resource
 import socket
 
 from rpcd.api import signals
@@ -19,20 +18,19 @@ def run(job: Job) -> Ending:
     The process must exit afterwards: its signals stay blocked, and a thread may still be reading.
     """
     held = signals.hold()
-    limits = Limits()
-    _allow_open_files(limits.open_files)
 
     from rpcd.server import embedded  # Importing trio is most of our start-up time.
 
     ours, theirs = socket.socketpair()
-    server_thread = embedded.start(theirs, limits)
+    server_thread = embedded.start(theirs, Limits())
     server = Connection(ours)
     pairs = (to_bytes(entry).partition(b"=") for entry in job["environment"])
     caller = Caller(server, {name: value for name, _, value in pairs if name})
+    relay = signals.Relay(held, server)
     directory = os.open(".", os.O_PATH | os.O_DIRECTORY)
     try:
         caller.start()
-        signals.relay(held, server)
+        relay.start()
         ending: Ending = server.request("run", job, [directory, 1, 2]).body
     except Disconnected as error:
         raise Stop(Status.FAILED, f"lost the server: {error}") from error
@@ -40,10 +38,5 @@ def run(job: Job) -> Ending:
         os.close(directory)
         caller.close()
         server_thread.join()
+        relay.close()
     return ending
-
-
-def _allow_open_files(count: int) -> None:
-    """The usual soft limit of 1024 is below what a job may open."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, count + 64)), hard))

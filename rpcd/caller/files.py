@@ -1,7 +1,9 @@
 """The descriptors behind the program's streams. Every method may block, and raises OSError."""
 
+import contextlib
 import errno
 import os
+import resource
 import select
 import stat
 from typing import NamedTuple
@@ -12,6 +14,7 @@ from rpcd.control.messages import STDERR, STDIN, STDOUT
 class File(NamedTuple):
     fd: int
     regular: bool  # so it never keeps us waiting for long, and has no reader to keep pace with
+    seekable: bool
 
 
 class Files:
@@ -23,17 +26,18 @@ class Files:
     def is_regular(self, handle: int) -> bool:
         return handle in self._files and self._files[handle].regular
 
+    def is_seekable(self, handle: int) -> bool:
+        return handle in self._files and self._files[handle].seekable
+
     def open(self, handle: int, path: bytes, flags: int) -> bool:
         """Returns whether the file can seek."""
-        fd = os.open(path, flags | os.O_NOCTTY, 0o666)
-        self._files[handle] = _inspect(fd)
+        fd = _open(path, flags | os.O_NOCTTY)
+        file = self._files[handle] = _inspect(fd)
         # As in glibc, "a" starts at the end and "a+" at the beginning.
-        appends = flags & os.O_APPEND and flags & os.O_ACCMODE == os.O_WRONLY
-        try:
-            os.lseek(fd, 0, os.SEEK_END if appends else os.SEEK_CUR)
-        except OSError:
-            return False
-        return True
+        if flags & os.O_APPEND and flags & os.O_ACCMODE == os.O_WRONLY:
+            with contextlib.suppress(OSError):
+                os.lseek(fd, 0, os.SEEK_END)
+        return file.seekable
 
     def close(self, handle: int) -> None:
         fd = self._fd(handle)
@@ -80,8 +84,24 @@ def remove(path: bytes) -> None:
         os.rmdir(path)
 
 
+def _open(path: bytes, flags: int) -> int:
+    try:
+        return os.open(path, flags, 0o666)
+    except OSError as error:
+        if error.errno != errno.EMFILE:
+            raise
+    # The usual soft limit is below what a job may open. Commands inherit it, so it is raised late.
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    return os.open(path, flags, 0o666)
+
+
 def _inspect(fd: int) -> File:
-    return File(fd, stat.S_ISREG(os.fstat(fd).st_mode))
+    try:
+        seekable = os.lseek(fd, 0, os.SEEK_CUR) >= 0
+    except OSError:
+        seekable = False
+    return File(fd, stat.S_ISREG(os.fstat(fd).st_mode), seekable)
 
 
 def _wait(fd: int, event: int) -> None:

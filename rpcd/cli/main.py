@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import sys
 import threading
 from argparse import Namespace
@@ -10,23 +11,23 @@ from typing import NoReturn
 from rpcd.cli import arguments
 from rpcd.control.framing import to_bytes, to_text
 from rpcd.control.messages import Job
-from rpcd.control.status import Status, Stop
+from rpcd.control.status import Kill, Status, Stop
 
 # After a kill, stderr may be the very pipe that nobody reads.
-_HURRIED = {Status.TIMEOUT, Status.INTERRUPTED, Status.KILLED, 128 + 1, 128 + 15}
-_HURRIED_PATIENCE = 1.0
+_PATIENCE_AFTER_KILL = 1.0
 
 
 def main() -> NoReturn:
     try:
         _fill_standard_descriptors()
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If ignored, children have no status.
         options = arguments.parse(sys.argv[1:])
         {"run": _run, "build": _build, "include-dir": _include_dir}[options.command](options)
         ending = Stop(0)
     except Stop as stop:
         ending = stop
     except KeyboardInterrupt:
-        ending = Stop(Status.INTERRUPTED, "interrupted")
+        ending = Kill(Status.INTERRUPTED, "interrupted")
     except OSError as error:
         ending = Stop(Status.FAILED, str(error))
     if ending.message:
@@ -53,7 +54,7 @@ def _run(options: Namespace) -> NoReturn:
             defines=_portable(options.defines),
         )
     )
-    raise Stop(ending["status"], ending["message"])
+    raise (Kill if ending["killed"] else Stop)(ending["status"], ending["message"])
 
 
 def _build(options: Namespace) -> None:
@@ -102,4 +103,4 @@ def _say(ending: Stop) -> None:
 
     thread = threading.Thread(target=write, daemon=True)
     thread.start()
-    thread.join(_HURRIED_PATIENCE if ending.status in _HURRIED else None)
+    thread.join(_PATIENCE_AFTER_KILL if isinstance(ending, Kill) else None)

@@ -27,11 +27,17 @@ class Job(TypedDict):
     defines: list[str]
 
 
-class Ending(TypedDict):
-    """Result of `run`, and params of `kill`."""
+class Cause(TypedDict):
+    """Params of `kill`."""
 
     status: int
     message: str
+
+
+class Ending(Cause):
+    """Result of `run`."""
+
+    killed: bool  # at some point, even if the status has an earlier cause
 
 
 class Prepared(TypedDict):

@@ -62,7 +62,7 @@ class Printf:
             for known, address, text in zip(strings, asked, await port.recv_strings(), strict=True):
                 known[address] = c_string(text)
 
-        texts = list(map(self._render, formats, areas, strings))
+        texts = map(self._render, formats, areas, strings)  # lazily: text can dwarf its format
         await port.send(await self._streams.write(port, streams, texts), 0)
 
     def _parse(self, text: bytes, packed: bool) -> Format | None:

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from rpcd.control.framing import to_text
 from rpcd.control.status import Status, Stop
 from rpcd.libc.link import Handler, Link, ask, c_string
 from rpcd.wire.layout import Layout
@@ -38,7 +37,7 @@ async def _abort(port: Port) -> None:
 async def _system(caller: Link, port: Port) -> None:
     statuses = []
     for command in await port.recv_strings():
-        reply = await ask(port, caller, "system", {"command": to_text(c_string(command))})
+        reply = await ask(port, caller, "system", {}, c_string(command))
         statuses.append(max(-1, reply.body))
     await port.send(statuses)
 

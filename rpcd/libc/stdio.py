@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from itertools import repeat
 
-from rpcd.control.framing import to_text
 from rpcd.libc.link import Handler, Link, ask, c_string
 from rpcd.libc.stream import Stream
 from rpcd.libc.streams import Streams
@@ -114,8 +113,8 @@ class Stdio:
         await port.send([await self._on_paths(port, "rename", old, new) for old, new in pairs])
 
     async def _on_paths(self, port: Port, method: str, *paths: bytes) -> int:
-        params = {"paths": [to_text(c_string(path)) for path in paths]}
-        return -1 if (await ask(port, self._caller, method, params)).body < 0 else 0
+        reply = await ask(port, self._caller, method, {}, b"\0".join(map(c_string, paths)))
+        return -1 if reply.body < 0 else 0
 
 
 async def _for_each_handle(act: Callable[[Port, int], Awaitable[int]], port: Port) -> None:

@@ -9,7 +9,6 @@ from collections import deque
 from typing import Any
 
 from rpcd.control.framing import Message
-from rpcd.control.messages import STDIN
 from rpcd.libc.link import ask
 from rpcd.libc.output import Output
 from rpcd.wire.pump import Port
@@ -115,8 +114,8 @@ class Stream:
             self._leave(port)
 
     async def flush(self, port: Port) -> int:
-        if self.handle != STDIN and not self._turns:  # If stdin is a pipe, that would lose input.
-            self.give_back()
+        if self._buffer:  # POSIX: the descriptor goes back to where the program is, if it can.
+            await self.seek(port, 0, os.SEEK_CUR)
         await self._settle(port)
         return self.take_failure()
 

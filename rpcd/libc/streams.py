@@ -3,11 +3,12 @@
 import errno
 import itertools
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+
+import outcome
 
 from rpcd.control.framing import to_text
 from rpcd.control.messages import STDERR, STDIN, STDOUT, Written
-from rpcd.control.status import Status, Stop
 from rpcd.libc.link import ask
 from rpcd.libc.output import Output
 from rpcd.libc.stream import EOF, Stream
@@ -35,6 +36,7 @@ class Streams:
         }
         self.stdout = self._open[STDOUT]
         self.stderr = self._open[STDERR]
+        self.pipe_closed = False  # A local program would have got SIGPIPE.
 
     def __getitem__(self, handle: int) -> Stream:
         """The stream for a raw or tagged handle. If there is none, one on which all calls fail."""
@@ -52,11 +54,11 @@ class Streams:
             self._output.hint("files", f"fopen failed: {self._max_open} files are open; close some")
             return 0
 
-        handle, name = next(self._handles), to_text(path)
+        handle = next(self._handles)
         self._opening += 1
         try:
-            params = {"handle": handle, "path": name, "flags": flags}
-            opened = (await ask(port, self._output, "open", params)).body
+            params = {"handle": handle, "flags": flags}
+            opened = (await ask(port, self._output, "open", params, path)).body
         finally:
             self._opening -= 1
         if opened == -errno.EMFILE:
@@ -68,7 +70,7 @@ class Streams:
         self._open[handle] = Stream(
             self._output,
             handle,
-            name,
+            to_text(path),
             readable=access != os.O_WRONLY,
             writable=access != os.O_RDONLY,
             seekable=bool(opened),
@@ -91,22 +93,23 @@ class Streams:
         return await stream.flush(port) if stream.handle else EOF
 
     async def write(
-        self, port: Port, streams: Iterable[Stream], texts: Sequence[bytes | None]
+        self, port: Port, streams: Iterable[Stream], texts: Iterable[bytes | None]
     ) -> list[int]:
-        """Queue one call's texts in one piece, as soon as there is room."""
+        """Queue one call's texts together. Nothing is taken from `texts` until there is room."""
+        results = map(Stream.write, streams, texts)
         if self._output.unwritten < self._output.limit:
-            return list(map(Stream.write, streams, texts))
-        self._output.when_room(lambda: port.unpark(list(map(Stream.write, streams, texts))))
-        results: list[int] = await port.park()
-        return results
+            return list(results)
+        self._output.when_room(lambda: port.unpark(outcome.capture(list, results)))
+        written: outcome.Maybe[list[int]] = await port.park()
+        return written.unwrap()
 
     def written(self, report: Written) -> None:
-        """Take the caller's report. Raises `Stop` where a local program would get SIGPIPE."""
+        """Take the caller's report."""
         for failure in report["failures"]:
             self[failure["handle"]].write_failed(failure["errno"])
         self._output.written(report["size"])
         if any(failure["errno"] == errno.EPIPE for failure in report["failures"]):
-            raise Stop(Status.CLOSED_PIPE)
+            self.pipe_closed = True
 
     def unreported_failures(self) -> list[str]:
         """The failed writes that the program never heard of. A closed pipe has its own status."""

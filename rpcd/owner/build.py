@@ -14,7 +14,7 @@ def build_image(build: Build, arch: str, output: str) -> None:
     for source in build.sources:
         if (format := identify(source)) is not Format.SOURCE:
             raise DriverError(f"{source} is {format.value}; give sources whose names end in .cu")
-    if os.path.exists(output) and (not os.path.isfile(output) or output.endswith(".cu")):
+    if os.path.exists(output) and (not os.path.isfile(output) or output.lower().endswith(".cu")):
         raise DriverError(f"will not replace {output} with an image; give another name to -o")
 
     compiler = find_compiler(arch)

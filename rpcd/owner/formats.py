@@ -25,7 +25,7 @@ def identify(path: str) -> Format:
         return _ELF_MACHINES.get(int.from_bytes(head[18:20], "little"), Format.HOST)
     if head.startswith(_FATBIN_MAGIC):
         return Format.FATBIN
-    if path.endswith(".cu"):
+    if path.lower().endswith(".cu"):
         return Format.SOURCE
     if _PTX_VERSION.search(head):
         return Format.PTX

@@ -66,8 +66,8 @@ class Attachment:
         self._libc.streams.release()
         return await self._device.within_task(self._leave)
 
-    async def deliver(self) -> list[str]:
-        """Wait until the caller has written everything. Returns what was lost, and why.
+    async def deliver(self) -> Stop | None:
+        """Wait until the caller has written everything. If any was lost, returns why.
 
         A slow reader is waited for; after a kill, only as long as it makes progress.
         """
@@ -77,13 +77,16 @@ class Attachment:
             while output.unwritten > 0:
                 await self._progress.park()
             nursery.cancel_scope.cancel()
+
+        status: int = Status.CLOSED_PIPE if self._libc.streams.pipe_closed else Status.FAILED
         losses = self._libc.streams.unreported_failures()
-        if output.unwritten > 0:
+        if output.unwritten > 0 and self._verdict.kill:
+            status = self._verdict.kill.status
             losses.append(
                 f"{output.unwritten} bytes of output were not delivered, "
                 f"because nothing was read for {self._limits.drain:g} s"
             )
-        return losses
+        return Stop(status, "; ".join(losses)) if losses or status != Status.FAILED else None
 
     async def aclose(self) -> None:
         """Leave the device. This finishes even if cancelled."""
@@ -119,11 +122,9 @@ class Attachment:
         self._device.doorbell.ring()
 
     def _written(self, report: Message) -> None:
-        written = parse(report, Written)
-        try:
-            self._libc.streams.written(written)
-        except Stop as cause:
-            self.stop(cause)
+        self._libc.streams.written(parse(report, Written))
+        if self._libc.streams.pipe_closed:
+            self.stop(Stop(Status.CLOSED_PIPE))
         self._progress.unpark_all()
 
     async def _give_up_when_stalled(self, delivery: trio.CancelScope) -> None:

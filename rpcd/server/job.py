@@ -45,7 +45,7 @@ class Job:
             raise Stop(Status.FAILED, f"could not start a runner: {error.strerror}") from error
         self._log = self._log.bind(runner=runner.pid)
 
-        own = None
+        own = None  # It stays so if the job is stopped first.
         try:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(runner.serve)
@@ -63,8 +63,8 @@ class Job:
         return ending
 
     async def kill(self, request: Message) -> None:
-        ending = parse(request, messages.Ending)
-        self._verdict.stop(Kill(ending["status"], ending["message"]))
+        cause = parse(request, messages.Cause)
+        self._verdict.stop(Kill(cause["status"], cause["message"]))
 
     async def pause(self, _: Message) -> None:
         if self._runner is not None:
@@ -114,15 +114,21 @@ class Job:
         cut_short = [] if self._attachment is None else await self._attachment.end()
         self._verdict.stop(own)
         cause = self._verdict.cause or own
-        losses = [] if self._attachment is None else await self._attachment.deliver()
+        loss = None if self._attachment is None else await self._attachment.deliver()
 
-        status, notes = cause.status, [cause.message]
+        kill = self._verdict.kill
+        notes = [cause.message]
         if cut_short and cause is own:  # Otherwise it was we who cut them short.
             notes.append(_describe(cut_short))
-        if losses and status == 0:
-            loser = self._verdict.kill or Stop(Status.FAILED)
-            status, notes = loser.status, [*notes, loser.message]
-        return messages.Ending(status=status, message="; ".join(filter(None, notes + losses)))
+        if loss and kill and kill is not cause:
+            notes.append(kill.message)
+        if loss:
+            notes.append(loss.message)
+        return messages.Ending(
+            status=cause.status or (loss.status if loss else 0),
+            message="; ".join(filter(None, notes)),
+            killed=kill is not None,
+        )
 
 
 async def _cancel_on(event: trio.Event, scope: trio.CancelScope) -> None:

@@ -380,8 +380,9 @@ int call_take_turn(struct port *port) {
     PyErr_SetString(PyExc_RuntimeError, "a handler must await its port's steps, and nothing else");
     return report(port);
   }
-  port_close(port);
+  bool reopened = port_close(port);
   Py_CLEAR(call->coroutine);
   Py_DECREF(call_detach(port));
-  return 0;
+  /* In this same turn, because a drain may be counting on it for all that the scan has seen. */
+  return reopened ? call_take_turn(port) : 0;
 }

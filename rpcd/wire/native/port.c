@@ -36,18 +36,20 @@ static void open_call(struct port *port) {
   port->lanes = (uint8_t)__builtin_popcountll(port->mask);
   port->last = LAST_NOTHING;
   channel->pump->calls++;
-  if (!port->mask || port->mask >> (channel->lane_count - 1) > 1)
-    fail(port, FAULT_MASK, port->mask);
-  else
-    port_wake(port);
+  if (!port->mask || port->mask >> (channel->lane_count - 1) > 1) {
+    port->fault = FAULT_MASK;
+    port->culprit = port->mask;
+  }
 }
 
-void port_close(struct port *port) {
-  port->state = PORT_FREE;
-  if (port->last != LAST_SENT)
-    flip(port);
-  else if (port->owned) /* The client had its reply, and has already begun its next call. */
+/* True if the client has had its reply and has begun its next call, which is then RUNNING. */
+bool port_close(struct port *port) {
+  if (port->last != LAST_SENT) flip(port);
+  if (port->owned)
     open_call(port);
+  else
+    port->state = PORT_FREE;
+  return port->owned;
 }
 
 /* Between two receives we owe the client an empty flip. */
@@ -192,6 +194,7 @@ void port_arrive(struct port *port, uint32_t client_flag) {
   switch (port->state) {
   case PORT_FREE:
     open_call(port);
+    port_wake(port);
     break;
   case PORT_PACKET:
     port_wake(port);

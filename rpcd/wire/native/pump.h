@@ -106,7 +106,7 @@ bool port_new_strings(struct port *port);
 void port_send_strings(struct port *port);
 void port_drop_strings(struct port *port);
 void port_wake(struct port *port);
-void port_close(struct port *port);
+bool port_close(struct port *port);
 
 static inline uint8_t *port_slot(const struct port *port, unsigned lane) {
   const struct channel *channel = port->channel;
