@@ -45,8 +45,8 @@ __device__ int rpcd_main(int argc, char **argv) {
 
   for (unsigned row = blockIdx.x; row < Height; row += gridDim.x)
     for (unsigned column = threadIdx.x; column < Width; column += blockDim.x)
-      picture[row][column] = colour_at(-2.2f + 3.2f * float(column) / Width,
-                                       -1.2f + 2.4f * float(row) / Height);
+      picture[row][column] =
+          colour_at(-2.2f + 3.2f * float(column) / Width, -1.2f + 2.4f * float(row) / Height);
 
   __threadfence(); // Our pixels come before our block counts as done.
   __syncthreads();

@@ -36,10 +36,12 @@ def test_several_sources_make_one_image_that_needs_no_compiler(rpcd):
         ([EXAMPLES / "hello.cu", "--arch=vax", "-o", "old"], "builds for vax"),
         ([EXAMPLES / "hello.cu", "--arch=cpu", "-o", "no/such"], "cannot write no/such"),
         ([EXAMPLES / "hello.cu", "--arch=cpu", "-o", "bad.cu"], "will not replace bad.cu"),
+        (["good.cu", "--arch=cpu", "-o", "./good.h"], "will not replace ./good.h"),
     ],
 )
 def test_a_failed_build_changes_nothing(rpcd, arguments, complaint):
     before = {"bad.cu": "nonsense", "old": "an earlier image"}
+    before |= {"good.cu": '#include "good.h"', "good.h": "int kept;"}
     for name, text in before.items():
         (rpcd.directory / name).write_text(text)
     result = rpcd("build", *arguments)
@@ -86,6 +88,15 @@ def test_the_cache_is_used_until_anything_changes(run, tmp_path):
     assert run() == (3, True)
     assert run("-DM=1") == (4, True)
     assert run() == (3, False)
+
+
+@pytest.mark.parametrize("variable", ["CPATH", "CPLUS_INCLUDE_PATH"])
+def test_headers_found_through_the_environment_are_tracked(rpcd, variable):
+    for value, directory in enumerate(["last", "last", "first"], 1):
+        (rpcd.directory / directory).mkdir(exist_ok=True)
+        (rpcd.directory / directory / "n.h").write_text(f"#define N {value}")
+        result = rpcd.source("return N;", top="#include <n.h>", env={variable: "first:last"})
+        assert result.returncode == value
 
 
 def test_a_damaged_or_useless_cache_costs_only_a_compile(run, tmp_path):

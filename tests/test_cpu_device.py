@@ -1,6 +1,7 @@
 """CUDA sources on fibers, and plain images on threads."""
 
 import itertools
+import os
 import subprocess
 import sys
 
@@ -13,7 +14,7 @@ LANGUAGE = PROGRAMS / "language.cu"
 
 @pytest.mark.parametrize("lanes", [1, 32, 64])
 def test_the_device_language(rpcd, lanes):
-    kernels = ["barriers", "shuffles", "votes", "divergence", "atomics", "maths"]
+    kernels = ["barriers", "shuffles", "votes", "helpers", "divergence", "atomics", "maths"]
     shape = ["--blocks=9", "--threads-x=16", "--threads-y=4", "--threads-z=2", f"--lanes={lanes}"]
     result = rpcd("run", *shape, *(f"--kernel={kernel}" for kernel in kernels), LANGUAGE)
     assert (result.returncode, result.stderr) == (0, b"")
@@ -72,6 +73,7 @@ def test_a_failed_assert_prints_after_earlier_output_and_aborts(rpcd):
     [
         ("*(volatile int *)16 = 1", "used the bad address 0x10"),
         ("return deep(0)", "overflowed its stack"),
+        ("return forgetful(argc)", "ran a trap, or came to the end of a function without a return"),
         ("__trap()", "called __trap"),
         ("__syncwarp(1)", "is not in the mask"),
         ("__syncwarp()", "is deadlocked"),
@@ -85,7 +87,8 @@ def test_a_crash_names_the_thread_and_the_cause(rpcd, crash, cause):
         __syncthreads();
         """,
         *["--blocks=3", "--threads=32"],
-        top="int deep(volatile int n) { return n < 0 ? 0 : deep(n + 1) + n; }",
+        top="int deep(volatile int n) { return n < 0 ? 0 : deep(n + 1) + n; }\n"
+        "int forgetful(int n) { if (n > 9) return n; }",
     )
     assert (result.returncode, result.stdout) == (139, b"before\n")
     assert f"the program crashed: thread (5,0,0) of block (2,0,0) {cause}" in message(result)
@@ -98,6 +101,12 @@ def test_what_the_device_lacks_is_a_compile_error(rpcd, lacking):
     result = rpcd.source(lacking)
     assert result.returncode == 125
     assert "main.cu did not compile" in message(result)
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="arm64 has no medium code model")
+def test_globals_may_be_as_large_as_on_a_gpu(rpcd):
+    result = rpcd.source("return big[(1u << 29) + argc] = 7;", top="__device__ int big[3u << 28];")
+    assert (result.returncode, result.stderr) == (7, b"")
 
 
 def test_a_narrow_mask_is_never_cut_short_in_silence(rpcd):

@@ -22,14 +22,20 @@ _FLAGS = (
     "-fno-exceptions",  # Device code has none.
     "-fno-strict-aliasing",  # CUDA code puns types freely.
     "-fstack-clash-protection",  # so that no frame steps over a fiber's guard page
+    "-fno-omit-frame-pointer",  # __activemask tells lanes apart by their callers.
+    "-fno-optimize-sibling-calls",
+    "-fsanitize=return",  # A missing return would otherwise run into the next function.
+    "-fsanitize-undefined-trap-on-error",
     "-U_FORTIFY_SOURCE",  # It can make printf a macro.
     "-Wformat",
+    *(["-mcmodel=medium"] if os.uname().machine == "x86_64" else []),  # for globals over 2 GiB
 )
 
 # With `defs`, a function that this device lacks is an error now and not at run time.
 _LINK_FLAGS = ("-shared", "-pthread", "-Wl,-z,defs", "-Wl,-Bsymbolic", "-Wl,--as-needed")
 
-_SEARCH_PATHS = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
+# A build lists these directories itself. Left set, they would count as the system's, untracked.
+_SEARCH_PATHS = ("CPATH", "CPLUS_INCLUDE_PATH")
 
 
 class HostCompiler(Compiler):
@@ -40,7 +46,7 @@ class HostCompiler(Compiler):
     def fingerprint(self) -> str:
         program = os.stat(self._command[0])
         facts = [self._command, program.st_size, program.st_mtime_ns, os.uname().machine]
-        facts += [self._flags, _LINK_FLAGS, include_dir(), *map(os.environ.get, _SEARCH_PATHS)]
+        facts += [self._flags, _LINK_FLAGS, include_dir(), os.environ.get("LIBRARY_PATH")]
         facts += [file.read_bytes() for file in sorted(RUNTIME.iterdir())]
         return hashlib.sha256(repr(facts).encode()).hexdigest()
 
@@ -61,6 +67,7 @@ class HostCompiler(Compiler):
         try:
             done = subprocess.run(
                 [*self._command, *self._flags, *arguments],
+                env={name: text for name, text in os.environ.items() if name not in _SEARCH_PATHS},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

@@ -58,10 +58,10 @@ def _run(options: Namespace) -> NoReturn:
 
 
 def _build(options: Namespace) -> None:
-    from rpcd.driver import Build, DriverError
-    from rpcd.owner.build import build_image
+    from rpcd.driver import DriverError
+    from rpcd.owner.build import build_image, describe
 
-    build = Build(options.sources, options.include_dirs, options.defines)
+    build = describe(options.sources, options.include_dirs, options.defines)
     try:
         build_image(build, options.arch, options.output)
     except DriverError as error:

@@ -53,7 +53,7 @@ class Build(NamedTuple):
     """What to compile. Relative paths start at the current directory."""
 
     sources: Sequence[str]
-    include_dirs: Sequence[str] = ()
+    include_dirs: Sequence[str] = ()  # those of -I, then of CPATH and CPLUS_INCLUDE_PATH
     defines: Sequence[str] = ()  # NAME or NAME=VALUE
 
 

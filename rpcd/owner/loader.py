@@ -41,14 +41,14 @@ def _check_kernels(image: Image, job: Job) -> None:
     program = job["argv"][0]
     if not job["kernels"] and not image.has_kernel(START_KERNEL):
         raise DriverError(
-            f"{program} has no main function; include <rpcd.h> and define "
-            "`__device__ int rpcd_main(int argc, char **argv)`, or name a kernel with --kernel"
+            f"{program} has no `__device__ int rpcd_main(int, char **)`; include <rpcd.h> and "
+            "define that in place of a host's main, or name a kernel with --kernel"
         )
     for kernel in job["kernels"]:
         if not image.has_kernel(kernel):
             raise DriverError(
                 f"{program} has no kernel {kernel}; --kernel names a __global__ function "
-                "without parameters"
+                "that is not static and has no parameters"
             )
 
 

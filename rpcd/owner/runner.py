@@ -18,8 +18,9 @@ from rpcd.control.connection import Connection
 from rpcd.control.framing import Message, to_bytes
 from rpcd.control.messages import Job, Prepared
 from rpcd.control.status import Disconnected, Status, Stop
-from rpcd.driver import Build, Context, DeviceFault, DriverError, Format
+from rpcd.driver import Context, DeviceFault, DriverError, Format
 from rpcd.owner import cache, drivers, formats, loader
+from rpcd.owner.build import describe
 
 _PR_SET_PDEATHSIG = 1
 _HostFunction = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_void_p)
@@ -62,7 +63,7 @@ class Runner:
         self._path = Path(program)
         if format is Format.SOURCE:
             include_dirs, defines = (list(map(_local, job[k])) for k in ("include_dirs", "defines"))
-            build = Build([program], include_dirs, defines)
+            build = describe([program], include_dirs, defines)
             compiler = self._context.compiler(job["lanes"])
             signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # Unwinding tidies up.
             self._path = self._until_loaded.enter_context(cache.compiled(compiler, build))

@@ -70,6 +70,24 @@ __global__ void votes() {
     assert(__ballot_sync(half, 1) == evens);
 }
 
+// The usual way to make one atomic of a warp's many.
+__device__ void count_together(unsigned *counter) {
+  auto mask = __activemask();
+  if (lane() == __ffsll(mask) - 1) atomicAdd(counter, __popcll(mask));
+}
+
+__global__ void helpers() {
+  __shared__ unsigned odd, even;
+  odd = even = 0;
+  __syncthreads();
+  if (rank() % 2)
+    count_together(&odd);
+  else
+    count_together(&even);
+  __syncthreads();
+  assert(odd == block_size() / 2 && even == odd);
+}
+
 // A GPU may split a warp further than this; the CPU device does not.
 __global__ void divergence() {
   __shared__ unsigned scratch;
@@ -110,10 +128,21 @@ __global__ void atomics() {
   assert(lowest == 1 - int(count) && highest == int(count) - 1);
 }
 
+__device__ float3 rsqrt(float3 v) { return make_float3(::rsqrtf(v.x), rsqrt(v.y), rsqrt(v.z)); }
+__device__ unsigned flat(uint3 threadIdx, dim3 blockDim) {
+  return threadIdx.y * blockDim.x + threadIdx.x;
+}
+
+constexpr float Worst = INFINITY;
+static_assert(offsetof(long2, y) == 8 && sizeof(std::uint_fast32_t) == 8 && UINT32_C(0) - 1 > 0);
+
 __global__ void maths() {
   const float two = 2.0f + float(rank() / 4096);
   assert(sqrtf(two * 8) == 4 && std::fabs(rsqrtf(two * 2) - 0.5f) < 1e-6f);
-  assert(std::pow(two, 10.0f) == 1024 && std::isnan(sqrtf(-two)) && std::isinf(INFINITY));
+  assert(std::pow(two, 10.0f) == 1024 && std::isnan(sqrtf(-two)) && std::isinf(Worst));
+  assert(sinpi(two + 1) == 0 && cospi(two / 4.0) == 0 && sinpif(-two / 4) == -1 &&
+         cospi(3.0) == -1);
+  assert(rsqrt(make_float3(1, 1, 1)).z == 1 && flat({1, 2, 0}, dim3(8)) == 17);
   assert(fabsf(__expf(__logf(two)) - 2) < 1e-5f && fabs(std::sin(M_PI / two) - 1) < 1e-9);
   assert(min(1, -2) == -2 && max(3u, 4u) == 4 && min(two, NAN) == 2 && __saturatef(two) == 1);
   assert(__popc(0xf0) == 4 && __ffs(8) == 4 && __clz(1) == 31 && __brev(1) == 0x80000000);

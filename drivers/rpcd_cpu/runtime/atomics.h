@@ -11,7 +11,8 @@ template <typename T, typename Change> T update(T *address, Change change) {
   T old, next;
   __atomic_load(address, &old, __ATOMIC_SEQ_CST);
   do next = change(old);
-  while (!__atomic_compare_exchange(address, &old, &next, true, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST));
+  while (
+      !__atomic_compare_exchange(address, &old, &next, true, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST));
   return old;
 }
 

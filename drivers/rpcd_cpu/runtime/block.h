@@ -6,15 +6,19 @@
 #pragma once
 
 #include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <time.h>
 
 #include "fiber.h"
 #include "runtime.h"
 
+__thread uint3 threadIdx, blockIdx;
+
 namespace rpcd::cpu {
 
-__thread Place place;
+__thread unsigned lane_id;
 Shape shape;
 
 namespace {
@@ -34,8 +38,8 @@ struct Lane {
   void *stack;
   uint3 thread;
   Meeting meeting;
-  unsigned source; // or the site at which it gathers
-  Mask partners, value, result;
+  unsigned source;
+  Mask partners, value, result; // `value` is also the site at which it gathers
 };
 
 // Each live lane is in exactly one of the other four masks.
@@ -78,6 +82,11 @@ struct Block {
     return offset < stacks_size() && offset % (GuardSize + StackSize) < GuardSize;
   }
 
+  uintptr_t top_above(const void *address) const {
+    auto offset = static_cast<size_t>(static_cast<const char *>(address) - stacks);
+    return reinterpret_cast<uintptr_t>(stack_top(unsigned(offset / (GuardSize + StackSize))));
+  }
+
   // Runs `entry` on every lane, until each has called end_thread.
   void run(void (*entry)()) {
     start(entry);
@@ -103,14 +112,14 @@ struct Block {
     }
   }
 
-  Lane &lane() { return warp->lanes[place.lane]; }
+  Lane &lane() { return warp->lanes[lane_id]; }
 
   // From a lane: back to the scheduler.
   void suspend() { rpcd_switch_stacks(&lane().stack, scheduler); }
 
   void wait_in(Mask Warp::*set) {
-    warp->runnable &= ~bit(place.lane);
-    warp->*set |= bit(place.lane);
+    warp->runnable &= ~bit(lane_id);
+    warp->*set |= bit(lane_id);
     progress = true;
     suspend();
   }
@@ -132,10 +141,9 @@ private:
   }
 
   void step() {
-    Place &here = place;
     for (Mask rest = warp->runnable; rest; rest &= rest - 1) {
-      Lane &next = warp->lanes[here.lane = lowest(rest)];
-      here.thread = next.thread;
+      Lane &next = warp->lanes[lane_id = lowest(rest)];
+      threadIdx = next.thread;
       rpcd_switch_stacks(&scheduler, next.stack);
     }
     if (warp->meeting) release_meetings();
@@ -181,8 +189,8 @@ private:
     warp->rounds_held = 0;
     warp->runnable |= warp->gathering;
     while (warp->gathering) {
-      unsigned site = warp->lanes[lowest(warp->gathering)].source;
-      Mask group = those(warp->gathering, [&](const Lane &other) { return other.source == site; });
+      Mask site = warp->lanes[lowest(warp->gathering)].value;
+      Mask group = those(warp->gathering, [&](const Lane &other) { return other.value == site; });
       for (Mask rest = group; rest; rest &= rest - 1) warp->lanes[lowest(rest)].result = group;
       warp->gathering &= ~group;
     }
@@ -199,7 +207,7 @@ private:
 
   [[noreturn]] void report_deadlock() {
     for (warp = warps; !warp->meeting;) warp++;
-    place.thread = warp->lanes[lowest(warp->meeting)].thread;
+    threadIdx = warp->lanes[lowest(warp->meeting)].thread;
     fault("is deadlocked: a lane in its mask waits at __syncthreads, or with another mask");
   }
 
@@ -216,8 +224,9 @@ private:
 __thread Block *block;
 
 Block &running_block() {
-  if (!block) __builtin_trap(); // Device functions were called from a constructor, or the host.
-  return *block;
+  if (block) return *block;
+  fputs("a device function was called outside a kernel, as from a global's constructor\n", stderr);
+  abort();
 }
 
 } // namespace
@@ -243,16 +252,26 @@ void sleep(unsigned nanoseconds) {
   block->progress = true;
 }
 
-Mask gather(unsigned site) {
+// Follows the frame pointers for as long as they lead up this lane's stack.
+unsigned long call_path(unsigned long site) {
+  auto *frame = static_cast<unsigned long *>(__builtin_frame_address(0));
+  for (unsigned long top = running_block().top_above(frame);;) {
+    site = site * 0x9e3779b97f4a7c15 + frame[1];
+    if (frame[0] <= reinterpret_cast<unsigned long>(frame) || frame[0] > top - 16) return site;
+    frame = reinterpret_cast<unsigned long *>(frame[0]);
+  }
+}
+
+Mask gather(unsigned long site) {
   Lane &self = running_block().lane();
-  self.source = site;
+  self.value = site;
   block->wait_in(&Warp::gathering);
   return self.result;
 }
 
 Mask meet(Meeting meeting, Mask lanes, Mask value, unsigned source) {
   Block &ours = running_block();
-  if (!(lanes & bit(place.lane))) fault("is not in the mask that it gave to a warp function");
+  if (!(lanes & bit(lane_id))) fault("is not in the mask that it gave to a warp function");
   Lane &self = ours.lane();
   self.meeting = meeting;
   self.partners = lanes;
@@ -270,8 +289,8 @@ unsigned barrier(bool vote) {
 
 void end_thread() {
   Block &ours = running_block();
-  ours.warp->live &= ~bit(place.lane);
-  ours.warp->runnable &= ~bit(place.lane);
+  ours.warp->live &= ~bit(lane_id);
+  ours.warp->runnable &= ~bit(lane_id);
   ours.progress = true;
   ours.suspend();
   __builtin_unreachable();

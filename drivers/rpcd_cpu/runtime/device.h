@@ -22,8 +22,6 @@
 
 #include "runtime.h"
 
-#define threadIdx (static_cast<const uint3 &>(::rpcd::cpu::place.thread))
-#define blockIdx (static_cast<const uint3 &>(::rpcd::cpu::place.block))
 static const dim3 &blockDim = rpcd::cpu::shape.block, &gridDim = rpcd::cpu::shape.grid;
 static const int &warpSize = rpcd::cpu::shape.lanes;
 

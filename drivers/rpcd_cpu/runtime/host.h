@@ -18,11 +18,10 @@ extern "C" void __rpcd_start(int argc, char **argv, char **, int *status) {
 // Takes the place of the C library's within the image.
 extern "C" [[noreturn]] void __assert_fail(const char *condition, const char *file, unsigned line,
                                            const char *function) noexcept {
-  using rpcd::cpu::place;
   char *report;
   if (asprintf(&report, "%s:%u: %s: block: [%u,%u,%u], thread: [%u,%u,%u] Assertion `%s` failed.\n",
-               file, line, function, place.block.x, place.block.y, place.block.z, place.thread.x,
-               place.thread.y, place.thread.z, condition) >= 0) {
+               file, line, function, blockIdx.x, blockIdx.y, blockIdx.z, threadIdx.x, threadIdx.y,
+               threadIdx.z, condition) >= 0) {
     if (__rpcd_assert_failed) __rpcd_assert_failed(report); // returns if there is no server
     fputs(report, stderr);
   }

@@ -71,8 +71,8 @@ void *work(void *argument) {
   for (;;) {
     unsigned long long index = __atomic_fetch_add(&grid.started, 1, __ATOMIC_RELAXED);
     if (index >= grid.block_count || __atomic_load_n(&grid.failed, __ATOMIC_RELAXED)) break;
-    place.block = {unsigned(index % shape.grid.x), unsigned(index / shape.grid.x % shape.grid.y),
-                   unsigned(index / shape.grid.x / shape.grid.y)};
+    blockIdx = {unsigned(index % shape.grid.x), unsigned(index / shape.grid.x % shape.grid.y),
+                unsigned(index / shape.grid.x / shape.grid.y)};
     block->run(run_lane);
     if (__atomic_add_fetch(&grid.finished, 1, __ATOMIC_RELAXED) == grid.block_count)
       sem_post(&grid.over);
@@ -101,7 +101,9 @@ void on_signal(int number, siginfo_t *info, void *) {
     return;
   }
   if (number == SIGFPE) fault("divided an integer by zero (SIGFPE)");
-  if (number == SIGILL || number == SIGTRAP) fault("ran a trap or an illegal instruction");
+  if (number == SIGILL || number == SIGTRAP)
+    fault("ran a trap, or came to the end of a function without a return");
+  if (info->si_code == SI_KERNEL) fault("used a misaligned or wild address (SIGSEGV)");
   char what[96];
   if (block->is_guard(info->si_addr))
     snprintf(what, sizeof what, "overflowed its stack of %zu KiB; use malloc", StackSize >> 10);
@@ -154,9 +156,8 @@ const char *run_grid() {
 // The block stays as it is for good, as the rest of a faulted GPU context does.
 void fault(const char *what) {
   if (!__atomic_exchange_n(&grid.failed, true, __ATOMIC_RELAXED)) {
-    snprintf(grid.fault, sizeof grid.fault, "thread (%u,%u,%u) of block (%u,%u,%u) %s",
-             place.thread.x, place.thread.y, place.thread.z, place.block.x, place.block.y,
-             place.block.z, what);
+    snprintf(grid.fault, sizeof grid.fault, "thread (%u,%u,%u) of block (%u,%u,%u) %s", threadIdx.x,
+             threadIdx.y, threadIdx.z, blockIdx.x, blockIdx.y, blockIdx.z, what);
     sem_post(&grid.over);
   }
   for (;;) pause();

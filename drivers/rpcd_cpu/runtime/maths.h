@@ -37,12 +37,27 @@ inline double max(double a, float b) { return fmax(a, double(b)); }
 #define __sincosf sincosf
 #define __sinf sinf
 #define __tanf tanf
-#define rsqrt(x) (1 / sqrt(x))
-#define rsqrtf(x) (1 / sqrtf(x))
-#define sinpi(x) sin(M_PI *fmod(double(x), 2))
-#define cospi(x) cos(M_PI *fmod(double(x), 2))
-#define sinpif(x) float(sinpi(x))
-#define cospif(x) float(cospi(x))
+#define cospi rpcd_cospi
+#define cospif rpcd_cospif
+#define rsqrt rpcd_rsqrt
+#define rsqrtf rpcd_rsqrtf
+#define sinpi rpcd_sinpi
+#define sinpif rpcd_sinpif
+
+// The argument is folded without error, so that whole and half numbers give exactly 0 and 1.
+inline double sinpi(double x) {
+  double turn = remainder(x, 2), size = fabs(turn);
+  return size == 1 ? copysign(0, x) : copysign(sin(M_PI * fmin(size, 1 - size)), turn);
+}
+inline double cospi(double x) { return sinpi(0.5 - fabs(remainder(x, 2))); }
+inline double rsqrt(double x) { return 1 / sqrt(x); }
+
+inline float sinpif(float x) { return float(sinpi(double(x))); }
+inline float cospif(float x) { return float(cospi(double(x))); }
+inline float rsqrtf(float x) { return float(rsqrt(double(x))); }
+inline float sinpi(float x) { return sinpif(x); }
+inline float cospi(float x) { return cospif(x); }
+inline float rsqrt(float x) { return rsqrtf(x); }
 
 inline float __fdividef(float a, float b) { return a / b; }
 inline float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }

@@ -8,7 +8,7 @@ namespace rpcd::platform {
 using cpu::end_thread, cpu::Mask, cpu::ring;
 
 inline unsigned lane_count() { return static_cast<unsigned>(cpu::shape.lanes); }
-inline unsigned lane_id() { return cpu::place.lane; }
+inline unsigned lane_id() { return cpu::lane_id; }
 inline unsigned lowest_bit(Mask mask) { return static_cast<unsigned>(__builtin_ctzll(mask)); }
 
 inline Mask active_lanes() { return cpu::gather(0); }

@@ -13,16 +13,15 @@ struct dim3 {
 };
 
 #pragma GCC visibility push(hidden)
+
+// Where the running lane is. Every switch between fibers updates these, and `lane_id`.
+extern __thread uint3 threadIdx, blockIdx;
+
 namespace rpcd::cpu {
 
 using Mask = unsigned long long;
 
-// Where the running lane is. Every switch between fibers updates it.
-struct Place {
-  uint3 thread, block;
-  unsigned lane;
-};
-extern __thread Place place;
+extern __thread unsigned lane_id;
 
 struct Shape {
   dim3 block, grid;
@@ -41,9 +40,12 @@ enum class Meeting {
 void yield();
 void idle(); // as yield, from a lane that only waits for another OS thread or the host
 void sleep(unsigned nanoseconds);
-Mask gather(unsigned site); // the lanes of our warp that come to the same call site
+Mask gather(unsigned long site); // the lanes of our warp that come with the same site
 Mask meet(Meeting meeting, Mask lanes, Mask value, unsigned source = 0);
 unsigned barrier(bool vote); // counts the block's votes
+
+// Mixes the calls that led here into `site`, so that two uses of one helper are two sites.
+unsigned long call_path(unsigned long site);
 
 [[noreturn]] void end_thread();
 [[noreturn]] void fault(const char *what);

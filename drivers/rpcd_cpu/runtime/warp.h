@@ -10,6 +10,8 @@ struct Lanes {
   Mask mask;
   Lanes(unsigned narrow) : mask(narrow == ~0u ? ~0ull : narrow) {}
   Lanes(int narrow) : Lanes(static_cast<unsigned>(narrow)) {}
+  Lanes(long wide) : mask(static_cast<Mask>(wide)) {}
+  Lanes(long long wide) : mask(static_cast<Mask>(wide)) {}
   Lanes(unsigned long wide) : mask(wide) {}
   Lanes(unsigned long long wide) : mask(wide) {}
 };
@@ -35,8 +37,8 @@ template <typename T> Mask to_bits(T value) {
 template <typename T, typename Pick> T shuffle(Lanes lanes, T value, int width, Pick pick) {
   if (width < 1 || width & (width - 1)) fault("shuffled with a width that is not a power of two");
   long size = width < shape.lanes ? width : shape.lanes;
-  long offset = place.lane % size, base = place.lane - offset, source = base + pick(offset, size);
-  if (source < 0 || source >= base + size) source = place.lane;
+  long offset = lane_id % size, base = lane_id - offset, source = base + pick(offset, size);
+  if (source < 0 || source >= base + size) source = lane_id;
   Mask bits = meet(Meeting::Shuffle, lanes.mask, to_bits(value), static_cast<unsigned>(source));
   __builtin_memcpy(&value, &bits, sizeof value);
   return value;
@@ -60,8 +62,8 @@ inline int __syncthreads_count(int vote) { return static_cast<int>(rpcd::cpu::ba
 inline int __syncthreads_or(int vote) { return rpcd::cpu::barrier(vote) != 0; }
 inline int __syncthreads_and(int vote) { return rpcd::cpu::barrier(!vote) == 0; }
 
-// A macro, because the compiler is free to merge or copy the calls of a function.
-#define __activemask() ::rpcd::cpu::result(::rpcd::cpu::gather(__LINE__ << 12 | (__COUNTER__ & 4095)))
+// A macro, so that the compiler cannot merge two of them.
+#define __activemask() ::rpcd::cpu::result(::rpcd::cpu::gather(::rpcd::cpu::call_path(__COUNTER__)))
 
 inline void __syncwarp(rpcd::cpu::Lanes lanes = ~0u) {
   rpcd::cpu::meet(rpcd::cpu::Meeting::Ballot, lanes.mask, false);
@@ -93,20 +95,24 @@ template <typename T> auto __match_all_sync(rpcd::cpu::Lanes lanes, T value, int
 }
 
 template <typename T> T __shfl_sync(rpcd::cpu::Lanes lanes, T value, int from, int width = 64) {
-  return rpcd::cpu::shuffle(lanes, value, width, [=](long, long size) { return from & (size - 1); });
+  return rpcd::cpu::shuffle(lanes, value, width,
+                            [=](long, long size) { return from & (size - 1); });
 }
 
-template <typename T> T __shfl_up_sync(rpcd::cpu::Lanes lanes, T value, unsigned by, int width = 64) {
-  return rpcd::cpu::shuffle(lanes, value, width, [=](long at, long) { return at < by ? at : at - by; });
+template <typename T>
+T __shfl_up_sync(rpcd::cpu::Lanes lanes, T value, unsigned by, int width = 64) {
+  return rpcd::cpu::shuffle(lanes, value, width,
+                            [=](long at, long) { return at < by ? at : at - by; });
 }
 
-template <typename T> T __shfl_down_sync(rpcd::cpu::Lanes lanes, T value, unsigned by, int width = 64) {
+template <typename T>
+T __shfl_down_sync(rpcd::cpu::Lanes lanes, T value, unsigned by, int width = 64) {
   return rpcd::cpu::shuffle(lanes, value, width, [=](long at, long) { return at + by; });
 }
 
 // This one may reach into an earlier segment.
 template <typename T> T __shfl_xor_sync(rpcd::cpu::Lanes lanes, T value, int bits, int width = 64) {
-  long lane = rpcd::cpu::place.lane;
+  long lane = rpcd::cpu::lane_id;
   return rpcd::cpu::shuffle(lanes, value, width,
                             [=](long at, long) { return (lane ^ bits) - (lane - at); });
 }
