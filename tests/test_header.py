@@ -93,8 +93,9 @@ def test_clang_builds_for_a_gpu_and_for_the_cpu_device(rpcd):
     )
     assert b"-Wformat" in mistaken.stderr
 
-    result = rpcd("run", "--threads=64", EXAMPLES / "reduce.cu", env={"CXX": CLANG})
-    assert (result.stdout.splitlines()[-1], result.stderr) == (b"total: 500000500000", b"")
+    kernels = [f"--kernel={name}" for name in ("shuffles", "votes", "helpers", "atomics", "places")]
+    result = rpcd("run", "--threads=64", *kernels, PROGRAMS / "language.cu", env={"CXX": CLANG})
+    assert (result.returncode, result.stdout.count(b"\n"), result.stderr) == (0, 64, b"")
 
 
 # Each of these is true when there is no server.

@@ -165,7 +165,7 @@ def test_a_timeout_ends_an_endless_kernel(rpcd):
 
 def test_a_timeout_does_not_count_compiling(rpcd):
     slow = rpcd.directory / "slow-c++"
-    slow.write_text('#!/bin/sh\nsleep 1\nexec c++ "$@"\n')
+    slow.write_text('#!/bin/sh\nsleep 0.7\nexec c++ "$@"\n')
     slow.chmod(0o755)
     assert rpcd("run", "--timeout=2", HELLO, env={"CXX": str(slow)}).returncode == 0
 

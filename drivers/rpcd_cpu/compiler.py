@@ -31,6 +31,14 @@ _FLAGS = (
     *(["-mcmodel=medium"] if os.uname().machine == "x86_64" else []),  # for globals over 2 GiB
 )
 
+# Merging branches that are alike would put their lanes in one __activemask. nvcc keeps them apart.
+_KEEP_BRANCHES_GCC = ("-fno-crossjumping", "-fno-tree-tail-merge")
+_KEEP_BRANCHES_CLANG = (
+    *("-mllvm", "-enable-tail-merge=false"),
+    *("-mllvm", "-hoist-common-insts=false"),
+    *("-mllvm", "-sink-common-insts=false"),
+)
+
 # With `defs`, a function that this device lacks is an error now and not at run time.
 _LINK_FLAGS = ("-shared", "-pthread", "-Wl,-z,defs", "-Wl,-Bsymbolic", "-Wl,--as-needed")
 
@@ -46,24 +54,27 @@ class HostCompiler(Compiler):
     def fingerprint(self) -> str:
         program = os.stat(self._command[0])
         facts = [self._command, program.st_size, program.st_mtime_ns, os.uname().machine]
-        facts += [self._flags, _LINK_FLAGS, include_dir(), os.environ.get("LIBRARY_PATH")]
-        facts += [file.read_bytes() for file in sorted(RUNTIME.iterdir())]
+        facts += [self._flags, include_dir(), os.environ.get("LIBRARY_PATH")]
+        facts += [file.read_bytes() for file in (Path(__file__), *sorted(RUNTIME.iterdir()))]
         return hashlib.sha256(repr(facts).encode()).hexdigest()
 
     def compile(self, build: Build, output: Path) -> list[str]:
         options = ["-x", "c++", "-include", str(RUNTIME / "device.h"), "-MMD", "-MT", "image"]
         options += [f"-I{_unambiguous(path)}" for path in (*build.include_dirs, str(include_dir()))]
         options += [f"-D{define}" for define in build.defines]
+        is_clang = "clang" in self._run(build.sources[0], "--version")
+        options += _KEEP_BRANCHES_CLANG if is_clang else _KEEP_BRANCHES_GCC
 
         with tempfile.TemporaryDirectory(prefix="rpcd-") as scratch:
             objects = [Path(scratch, f"{index}.o") for index in range(len(build.sources) + 1)]
             for source, target in zip(build.sources, objects, strict=False):
-                self._run(source, "-c", *options, _unambiguous(source), "-o", target)
+                warnings = self._run(source, "-c", *options, _unambiguous(source), "-o", target)
+                print(warnings, end="", file=sys.stderr, flush=True)
             self._run("the CPU runtime", "-c", RUNTIME / "runtime.cpp", "-o", objects[-1])
             self._run(", ".join(build.sources), *_LINK_FLAGS, *objects, "-o", output.absolute())
             return [path for o in objects[:-1] for path in _prerequisites(o.with_suffix(".d"))]
 
-    def _run(self, what: str, *arguments: str | Path) -> None:
+    def _run(self, what: str, *arguments: str | Path) -> str:
         try:
             done = subprocess.run(
                 [*self._command, *self._flags, *arguments],
@@ -78,7 +89,7 @@ class HostCompiler(Compiler):
         if done.returncode:
             report = report.rstrip() or f"{self._command[0]} gave status {done.returncode}"
             raise CompileError(f"{what} did not compile for the CPU device:\n{report}")
-        print(report, end="", file=sys.stderr, flush=True)
+        return report
 
 
 def _find_compiler() -> list[str]:
