@@ -1,10 +1,10 @@
 /* LLVM's client struct, by release (-DLLVM=19, 22 or 23), and the moves that a client has. */
 #define _GNU_SOURCE
-#include <sched.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #ifndef PADDING
 #define PADDING 0
@@ -34,7 +34,7 @@ static inline int ours(uint32_t port) {
 }
 
 static inline void wait_for(uint32_t port) {
-  while (!ours(port)) sched_yield();
+  while (!ours(port)) usleep(1); /* On a busy machine a yield would cost a whole time slice. */
 }
 
 static inline void flip(uint32_t port) {

@@ -1,7 +1,6 @@
 /* A plain image of one lane, with a few things to do.   plain.so WHAT */
 #include "client.h"
 
-#include <time.h>
 #include <unistd.h>
 
 enum { WRITE_TO_STDOUT = 0x63000002, INCREMENT = 0x63008000 };
@@ -21,17 +20,11 @@ void post_and_leave(void) {
   for (uint32_t port = 0; port < 100; port++) post_line(port, "posted\n");
 }
 
-static long microseconds(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return time.tv_sec * 1000000 + time.tv_nsec / 1000;
-}
-
 /* The pauses sweep across the moment at which the server goes to sleep. */
 static int call_as_it_dozes(void) {
   uint64_t *word = (uint64_t *)packet(0, 1);
   for (uint64_t call = 0; call < 10000; call++) {
-    for (long until = microseconds() + 150 + call % 200; microseconds() < until;) sched_yield();
+    usleep(call % 300);
     open_port(0, 1, INCREMENT);
     *word = call;
     flip(0);
@@ -45,7 +38,7 @@ static int call_as_it_dozes(void) {
 static int meet(unsigned count) {
   static unsigned arrived;
   unsigned place = __atomic_fetch_add(&arrived, 1, __ATOMIC_RELAXED);
-  while (__atomic_load_n(&arrived, __ATOMIC_RELAXED) < count) sched_yield();
+  while (__atomic_load_n(&arrived, __ATOMIC_RELAXED) < count) usleep(1);
   post_line(place, "here\n");
   return 1 << place % 3;
 }
