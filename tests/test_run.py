@@ -181,15 +181,11 @@ def test_a_timeout_does_not_count_compiling(rpcd):
 )
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_signal_ends_the_job(rpcd, body, number, status):
-    process = rpcd.source(body, stdin=subprocess.PIPE, start=True, prefix=DEFAULT_SIGNALS)
+    process = rpcd.source(body, stdin=subprocess.PIPE, start=True)
     assert read_line(process.stdout) == b"before\n"
     process.send_signal(number)
     assert process.wait(60) == status
     assert message(rpcd.finish(process)) in ("rpcd: interrupted", "rpcd: ended by SIGTERM")
-
-
-# A test runner that was started in the background has SIGINT ignored, and would pass that on.
-DEFAULT_SIGNALS = ["env", "--default-signal"]
 
 
 def test_ctrl_c_ends_a_compile(rpcd):
@@ -200,7 +196,7 @@ def test_ctrl_c_ends_a_compile(rpcd):
     scratch = rpcd.directory / "tmp"
     scratch.mkdir()
     env = {"CXX": str(stuck), "TMPDIR": str(scratch)}
-    process = rpcd.start("run", HELLO, env=env, prefix=DEFAULT_SIGNALS)
+    process = rpcd.start("run", HELLO, env=env)
     (rpcd.directory / "started").read_bytes()
     process.send_signal(signal.SIGINT)
     assert rpcd.finish(process).returncode == 130
@@ -235,9 +231,7 @@ def test_the_runner_dies_with_its_server(rpcd):
 
 def test_ctrl_z_stops_the_kernel_too(rpcd):
     body = 'rpcd::puts("before"); rpcd::putchar(rpcd::fgetc(rpcd::in()));'
-    process = rpcd.source(
-        body, stdin=subprocess.PIPE, start=True, process_group=0, prefix=DEFAULT_SIGNALS
-    )
+    process = rpcd.source(body, stdin=subprocess.PIPE, start=True, process_group=0)
     runner = runner_of(rpcd, process)
     process.send_signal(signal.SIGTSTP)
     assert os.waitid(os.P_PID, process.pid, os.WSTOPPED).si_status == signal.SIGTSTP

@@ -30,7 +30,7 @@ int main(int argc, char **argv) {
     case 't': memset((void *)order.a, 0xaa, order.b); break;
     case 'C': flip(order.port); /* fall through */
     case 'c': raise(SIGSEGV); break;
-    case 'r': return order.a;
+    case 'r': return 0;
     case 'w': wait_for(order.port); /* fall through */
     default: send(sock, &answer, sizeof answer, 0);
     }

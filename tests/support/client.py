@@ -5,10 +5,10 @@ import struct
 DEADLINE = 60
 
 NOOP, EXIT, WRITE_TO_STDOUT, WRITE_TO_STDERR, WRITE_TO_STREAM = range(0x63000000, 0x63000005)
-READ, FGETS, OPEN, CLOSE, MALLOC, FREE, HOST_CALL = range(0x63000006, 0x6300000D)
-FERROR, FSEEK, FFLUSH = 0x6300000F, 0x63000011, 0x63000013
-PRINTF, PRINTF_PACKED, SYSTEM = 0x63000015, 0x63000018, 0x6300001D
-INCREMENT, INTERFACE, STREAM = range(0x63008000, 0x63008003)
+FGETS, OPEN, CLOSE, MALLOC, FREE, HOST_CALL = range(0x63000007, 0x6300000D)
+FSEEK, FFLUSH = 0x63000011, 0x63000013
+PRINTF, PRINTF_PACKED = 0x63000015, 0x63000018
+INCREMENT = 0x63008000
 
 _CODES = {"i32": "<I", "i64": "<Q", "ptr": "<Q", "str": "<Q", "f64": "<d"}
 
@@ -25,7 +25,7 @@ def packets(strings):
 
 
 class Client:
-    """`device` moves the packets: a Puppet, or anything with the same six methods."""
+    """`device` moves the packets: a Puppet or a Memory."""
 
     def __init__(self, device, llvm=23):
         self.device = device
@@ -40,8 +40,8 @@ class Client:
         """One packet each way, from lane 0."""
         return self.open(opcode, port=port).send({0: words(*values)}).recv_words()[0]
 
-    def write(self, text, opcode=WRITE_TO_STDOUT, port=0):
-        return self.open(opcode, port=port).send_strings({0: text}).recv_words()[0]
+    def write(self, text):
+        return self.open(WRITE_TO_STDOUT).send_strings({0: text}).recv_words()[0]
 
     def fopen(self, path, mode):
         call = self.open(OPEN).send_strings({0: path + b"\0"})

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import select
+import shutil
 import socket
 import subprocess
 import sys
@@ -16,6 +17,9 @@ ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"
 PROGRAMS = ROOT / "tests" / "programs"
 COMMAND = Path(sys.executable).with_name("rpcd")
+
+# A test runner that was started in the background has SIGINT ignored, and would pass that on.
+DEFAULT_SIGNALS = [shutil.which("env"), "--default-signal"]
 
 
 class Rpcd(contextlib.ExitStack):
@@ -45,7 +49,8 @@ class Rpcd(contextlib.ExitStack):
         defaults |= {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         words = [word if isinstance(word, bytes) else str(word) for word in arguments]
         merged = {k: v for k, v in (self.environment | dict(env)).items() if v is not None}
-        process = subprocess.Popen([*prefix, COMMAND, *words], env=merged, **defaults | keywords)
+        command = [*DEFAULT_SIGNALS, *prefix, COMMAND, *words]
+        process = subprocess.Popen(command, env=merged, **defaults | keywords)
         self.enter_context(process)
         self.callback(process.kill)
         return process

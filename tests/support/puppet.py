@@ -53,8 +53,8 @@ class Puppet:
         self._tell("C", port)
         return self.result()
 
-    def finish(self, status=0):
-        self._tell("r", 0, status)
+    def finish(self):
+        self._tell("r")
         return self.result()
 
     def _tell(self, what, port=0, a=0, b=0, payload=b""):
