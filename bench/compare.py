@@ -52,12 +52,12 @@ def build(scratch: Path) -> dict[str, list[str | Path]]:
     return {"llvm": [peer, load], "rpcd": [*rpcd, "--lanes", "32", "--ports", "4096", load]}
 
 
-def measure(command: list[str | Path], row: Row, scratch: Path) -> float:
+def measure(command: list[str | Path], row: Row, lines: Counter[bytes], scratch: Path) -> float:
     """Microseconds for a call. The load checks every reply, and we check the output."""
     result, output = scratch / "result", scratch / "output"
     with output.open("wb") as stdout:
         subprocess.run([*command, *map(str, row), result], stdout=stdout, check=True, timeout=300)
-    if Counter(output.read_bytes().splitlines()) != row.expected_lines():
+    if Counter(output.read_bytes().splitlines()) != lines:
         sys.exit(f"wrong output from {command[0]} for {row}")
     return float(result.read_text())
 
@@ -82,9 +82,11 @@ def main() -> None:
         commands = build(Path(directory))
         for name in options.rows or ROWS:
             times: dict[str, list[float]] = {server: [] for server in commands}
+            row = ROWS[name]
+            lines = row.expected_lines()
             for _ in range(options.runs):  # Interleaved, so that both meet the same noise.
                 for server, command in commands.items():
-                    times[server].append(measure(command, ROWS[name], Path(directory)))
+                    times[server].append(measure(command, row, lines, Path(directory)))
             llvm, ours = times["llvm"], times["rpcd"]
             ratio = statistics.median(llvm) / statistics.median(ours)
             print(f"| {name} | {summary(llvm)} | {summary(ours)} | {ratio:.2f} |", flush=True)

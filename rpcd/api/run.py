@@ -6,9 +6,8 @@ import socket
 from rpcd.api import signals
 from rpcd.caller.caller import Caller
 from rpcd.control.connection import Connection
-from rpcd.control.framing import to_bytes
 from rpcd.control.limits import Limits
-from rpcd.control.messages import Ending, Job
+from rpcd.control.messages import Ending, Job, environment_of
 from rpcd.control.status import Disconnected, Status, Stop
 
 
@@ -24,8 +23,7 @@ def run(job: Job) -> Ending:
     ours, theirs = socket.socketpair()
     server_thread = embedded.start(theirs, Limits())
     server = Connection(ours)
-    pairs = (to_bytes(entry).partition(b"=") for entry in job["environment"])
-    caller = Caller(server, {name: value for name, _, value in pairs if name})
+    caller = Caller(server, environment_of(job))
     relay = signals.Relay(held, server)
     directory = os.open(".", os.O_PATH | os.O_DIRECTORY)
     try:

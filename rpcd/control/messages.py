@@ -2,6 +2,8 @@
 
 from typing import TypedDict
 
+from rpcd.control.framing import to_bytes
+
 # The handles of the standard streams, which are also LLVM's tags for them.
 STDIN, STDOUT, STDERR = 1, 2, 3
 
@@ -25,6 +27,11 @@ class Job(TypedDict):
     timeout: float | None
     include_dirs: list[str]
     defines: list[str]
+
+
+def environment_of(job: Job) -> dict[bytes, bytes]:
+    pairs = (to_bytes(entry).partition(b"=") for entry in job["environment"])
+    return {name: value for name, _, value in pairs if name}
 
 
 class Cause(TypedDict):

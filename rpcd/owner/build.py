@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rpcd.driver import Build, DriverError, Format
 from rpcd.owner.drivers import find_compiler
-from rpcd.owner.formats import identify
+from rpcd.owner.formats import identify, is_source_name
 
 
 def describe(sources: list[str], include_dirs: list[str], defines: list[str]) -> Build:
@@ -23,7 +23,7 @@ def build_image(build: Build, arch: str, output: str) -> None:
             raise DriverError(f"{source} is {format.value}; give sources whose names end in .cu")
     refusal = DriverError(f"will not replace {output} with an image; give another name to -o")
     exists = os.path.exists(output)
-    if exists and (not os.path.isfile(output) or output.lower().endswith(".cu")):
+    if exists and (not os.path.isfile(output) or is_source_name(output)):
         raise refusal
 
     compiler = find_compiler(arch)

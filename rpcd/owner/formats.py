@@ -11,6 +11,10 @@ _FATBIN_MAGIC = b"\x50\xed\x55\xba"
 _PTX_VERSION = re.compile(rb"^\s*\.version\s+\d+\.\d+", re.MULTILINE)
 
 
+def is_source_name(path: str) -> bool:
+    return path.lower().endswith(".cu")
+
+
 def identify(path: str) -> Format:
     """A source is known by its name, and an image by what it holds."""
     try:
@@ -25,7 +29,7 @@ def identify(path: str) -> Format:
         return _ELF_MACHINES.get(int.from_bytes(head[18:20], "little"), Format.HOST)
     if head.startswith(_FATBIN_MAGIC):
         return Format.FATBIN
-    if path.lower().endswith(".cu"):
+    if is_source_name(path):
         return Format.SOURCE
     if _PTX_VERSION.search(head):
         return Format.PTX

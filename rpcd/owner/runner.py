@@ -16,7 +16,7 @@ from queue import SimpleQueue
 
 from rpcd.control.connection import Connection
 from rpcd.control.framing import Message, to_bytes
-from rpcd.control.messages import Job, Prepared
+from rpcd.control.messages import Job, Prepared, environment_of
 from rpcd.control.status import Disconnected, Status, Stop
 from rpcd.driver import Context, DeviceFault, DriverError, Format
 from rpcd.owner import cache, drivers, formats, loader
@@ -103,10 +103,7 @@ def _adopt(job: Job, directory: int, stdout: int, stderr: int) -> None:
     for fd in (directory, stdout, stderr):
         os.close(fd)
     os.environ.clear()
-    for entry in job["environment"]:
-        name, _, value = to_bytes(entry).partition(b"=")
-        if name:
-            os.environb[name] = value
+    os.environb.update(environment_of(job))
 
 
 def _local(text: str) -> str:

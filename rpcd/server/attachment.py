@@ -78,15 +78,16 @@ class Attachment:
                 await self._progress.park()
             nursery.cancel_scope.cancel()
 
-        status: int = Status.CLOSED_PIPE if self._libc.streams.pipe_closed else Status.FAILED
-        losses = self._libc.streams.unreported_failures()
-        if output.unwritten > 0 and self._verdict.kill:
-            status = self._verdict.kill.status
-            losses.append(
+        failures = self._libc.streams.unreported_failures()
+        if output.unwritten > 0 and (kill := self._verdict.kill):
+            stalled = (
                 f"{output.unwritten} bytes of output were not delivered, "
                 f"because nothing was read for {self._limits.drain:g} s"
             )
-        return Stop(status, "; ".join(losses)) if losses or status != Status.FAILED else None
+            return Stop(kill.status, "; ".join([*failures, stalled]))
+        if self._libc.streams.pipe_closed:
+            return Stop(Status.CLOSED_PIPE, "; ".join(failures))
+        return Stop(Status.FAILED, "; ".join(failures)) if failures else None
 
     async def aclose(self) -> None:
         """Leave the device. This finishes even if cancelled."""
