@@ -51,6 +51,9 @@ class HostCompiler(Compiler):
         self._command = _find_compiler()
         self._flags = [*_FLAGS, *(["-DRPCD_WIDE_MASKS"] if lanes == 64 else [])]
 
+    def version(self) -> str:
+        return self._run("a test", "--version").partition("\n")[0]
+
     def fingerprint(self) -> str:
         program = os.stat(self._command[0])
         facts = [self._command, program.st_size, program.st_mtime_ns, os.uname().machine]
@@ -62,16 +65,15 @@ class HostCompiler(Compiler):
         options = ["-x", "c++", "-include", str(RUNTIME / "device.h"), "-MMD", "-MT", "image"]
         options += [f"-I{_unambiguous(path)}" for path in (*build.include_dirs, str(include_dir()))]
         options += [f"-D{define}" for define in build.defines]
-        is_clang = "clang" in self._run(build.sources[0], "--version")
-        options += _KEEP_BRANCHES_CLANG if is_clang else _KEEP_BRANCHES_GCC
+        options += _KEEP_BRANCHES_CLANG if "clang" in self.version() else _KEEP_BRANCHES_GCC
 
         with tempfile.TemporaryDirectory(prefix="rpcd-") as scratch:
             objects = [Path(scratch, f"{index}.o") for index in range(len(build.sources) + 1)]
             for source, target in zip(build.sources, objects, strict=False):
-                warnings = self._run(source, "-c", *options, _unambiguous(source), "-o", target)
-                print(warnings, end="", file=sys.stderr, flush=True)
+                _warn(self._run(source, "-c", *options, _unambiguous(source), "-o", target))
             self._run("the CPU runtime", "-c", RUNTIME / "runtime.cpp", "-o", objects[-1])
-            self._run(", ".join(build.sources), *_LINK_FLAGS, *objects, "-o", output.absolute())
+            whole = ", ".join(build.sources)
+            _warn(self._run(whole, *_LINK_FLAGS, *objects, "-o", output.absolute()))
             return [path for o in objects[:-1] for path in _prerequisites(o.with_suffix(".d"))]
 
     def _run(self, what: str, *arguments: str | Path) -> str:
@@ -90,6 +92,10 @@ class HostCompiler(Compiler):
             report = report.rstrip() or f"{self._command[0]} gave status {done.returncode}"
             raise CompileError(f"{what} did not compile for the CPU device:\n{report}")
         return report
+
+
+def _warn(warnings: str) -> None:
+    print(warnings, end="", file=sys.stderr, flush=True)
 
 
 def _find_compiler() -> list[str]:

@@ -2,9 +2,10 @@
 
 import ctypes
 import mmap
+from collections.abc import Iterator
 from pathlib import Path
 
-from rpcd.driver import Compiler, Context, Driver, DriverError, Format, Image
+from rpcd.driver import Compiler, Context, Driver, DriverError, Finding, Format, Image
 from rpcd_cpu.compiler import HostCompiler
 from rpcd_cpu.images import load_image
 
@@ -23,6 +24,12 @@ class CpuDriver(Driver):
 
     def compiler(self, arch: str) -> Compiler | None:
         return HostCompiler(None) if arch == "cpu" else None
+
+    def examine(self) -> Iterator[Finding]:
+        try:
+            yield Finding("compiler", HostCompiler(None).version())
+        except DriverError as error:
+            yield Finding("compiler", str(error), is_problem=True)
 
 
 class CpuContext(Context):

@@ -92,9 +92,7 @@ class FiberImage(_SharedObject):
         self._library[_CONNECT_DOORBELL](doorbell, ctypes.c_void_p(asleep))
 
     def has_kernel(self, name: str) -> bool:
-        if name == START_KERNEL:
-            return "rpcd_main" in self._exports.functions
-        return self._linker_name(name) in self._exports.functions
+        return ("rpcd_main" if name == START_KERNEL else name) in self._exports.functions
 
     def launch(self, kernel: str, blocks: Dim3, threads: Dim3, args: Sequence[Argument]) -> Launch:
         _check_shape(blocks, threads)
@@ -104,7 +102,7 @@ class FiberImage(_SharedObject):
         if len(words) > _WORDS or len(reals) > _REALS:
             raise DriverError(f"a CPU kernel takes {_WORDS} integers and {_REALS} floats at most")
         request = _Request(
-            ctypes.cast(self._library[self._linker_name(kernel)], ctypes.c_void_p),
+            ctypes.cast(self._library[kernel], ctypes.c_void_p),
             blocks,
             threads,
             self._lanes,
@@ -114,13 +112,6 @@ class FiberImage(_SharedObject):
         run = self._library[_LAUNCH]
         run.restype = ctypes.c_char_p
         return _Threads(1, lambda: run(ctypes.byref(request)))
-
-    def _linker_name(self, kernel: str) -> str:
-        """The name as given, or else that of `void kernel()` in C++."""
-        if kernel in self._exports.functions:
-            return kernel
-        parts = "".join(f"{len(part)}{part}" for part in kernel.split("::"))
-        return f"_ZN{parts}Ev" if "::" in kernel else f"_Z{parts}v"
 
 
 class PlainImage(_SharedObject):

@@ -1,1 +1,1 @@
-"""The `rpcd` command."""
+"""The commands `rpcd` and `rpcd-loader`."""

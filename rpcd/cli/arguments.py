@@ -1,9 +1,11 @@
-"""The command line."""
+"""The command lines of `rpcd` and `rpcd-loader`."""
 
 import argparse
+import itertools
 import math
 import os
 import re
+from collections.abc import Iterator
 from typing import NoReturn
 
 from rpcd import __version__
@@ -12,14 +14,25 @@ from rpcd.wire.layout import LANE_COUNTS
 
 _UNITS = {"": 0, "K": 10, "M": 20, "G": 30, "T": 40}
 
+LOADER_FAILED = 1  # as with LLVM's loaders
+
+_LOADER_SWITCHES = {
+    "--print-resource-usage": "print how many registers each kernel uses",
+    "--no-parallelism": "wait until no other loader with this option is running",
+}
+_OTHER_SWITCHES = ("--help", "--version", "--no-daemon")
+_TRUTHS = {"": True, "true": True, "1": True, "false": False, "0": False}
+
 _STATUSES = """exit status:
   the program's own; 134 abort; 139 device fault or protocol violation; 124 timeout;
   130 Ctrl-C; 141 closed pipe; 137 killed; 125 rpcd itself failed; 2 usage"""
 
 
 class _Parser(argparse.ArgumentParser):
+    usage_status: int = Status.USAGE
+
     def error(self, message: str) -> NoReturn:
-        self.exit(Status.USAGE, f"{self.prog}: {message}; see `{self.prog} --help`\n")
+        self.exit(self.usage_status, f"{self.prog}: {message}; see `{self.prog} --help`\n")
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
@@ -49,18 +62,72 @@ def parse(argv: list[str]) -> argparse.Namespace:
         allow_abbrev=False,
     )
     build.add_argument("sources", nargs="+", metavar="SOURCE")
-    build.add_argument("-o", dest="output", metavar="IMAGE", required=True, help="where to put it")
-    build.add_argument("--arch", required=True, help="what to build for: cpu")
+    build.add_argument(
+        "-o", dest="output", type=_word, metavar="IMAGE", required=True, help="where to put it"
+    )
+    build.add_argument(
+        "--arch",
+        help="sm_NN, which needs no GPU; native; or cpu (default: as `rpcd run` would choose)",
+    )
+    build.add_argument(
+        "--depfile", type=_word, metavar="FILE", help="list the files read, for make and ninja"
+    )
     _add_compiler_options(build)
 
     commands.add_parser("include-dir", help="print the directory that holds rpcd.h")
+    commands.add_parser(
+        "doctor",
+        help="check drivers, compilers and devices",
+        description="Check each driver and compiler, and run a program on each device. "
+        "The status is 1 if there is a problem.",
+    )
 
     options = parser.parse_args(argv)
-    if options.command == "run":
-        if options.argv[:1] == ["--"]:
-            del options.argv[0]
-        if not options.argv:
-            run.error("no PROGRAM was given")
+    return _with_program(run, options) if options.command == "run" else options
+
+
+def parse_loader(argv: list[str]) -> argparse.Namespace:
+    parser = _Parser(
+        prog="rpcd-loader",
+        usage="%(prog)s [options] PROGRAM [ARG...]",
+        description="Run an image, as llvm-gpu-loader and nvptx-loader do. A PROGRAM of - is read "
+        "from stdin. An option may have one dash or two.",
+        epilog="The status is that of `rpcd run`, but 1 for a failure of rpcd's own.",
+        allow_abbrev=False,
+    )
+    parser.usage_status = LOADER_FAILED
+    parser.add_argument("--version", action="version", version=f"rpcd-loader {__version__}")
+    _add_run_options(parser)
+    for flag, help in _LOADER_SWITCHES.items():
+        parser.add_argument(flag, action="store_true", help=help)
+    return _with_program(parser, parser.parse_args(list(_respelt(iter(argv)))))
+
+
+def _respelt(words: Iterator[str]) -> Iterator[str]:
+    """LLVM takes `-threads` for `--threads`, and `=true` or `=false` after a switch."""
+    for word in words:
+        if not word.startswith("-") or word in ("-", "--"):
+            yield word
+            yield from words
+            return
+        if re.match("-[a-z][a-z]", word):
+            word = f"-{word}"
+        flag, _, value = word.partition("=")
+        if flag in _LOADER_SWITCHES and value.lower() in _TRUTHS:
+            yield from [flag] * _TRUTHS[value.lower()]
+            continue
+        yield word
+        if re.fullmatch("--[a-z-]+|-[ID]", word) and word not in _OTHER_SWITCHES:
+            yield from itertools.islice(words, 1)
+
+
+def _with_program(
+    parser: argparse.ArgumentParser, options: argparse.Namespace
+) -> argparse.Namespace:
+    if options.argv[:1] == ["--"]:
+        del options.argv[0]
+    if not options.argv:
+        parser.error("no PROGRAM was given")
     return options
 
 
@@ -92,7 +159,7 @@ def _add_run_options(run: argparse.ArgumentParser) -> None:
     device.add_argument(
         "--device",
         default=os.environ.get("RPCD_DEVICE") or "auto",
-        help="auto, cpu[:N], or another installed driver's (default: $RPCD_DEVICE, then auto)",
+        help="auto, cpu[:N], cuda[:N] or GPU-<uuid> (default: $RPCD_DEVICE, then auto)",
     )
     device.add_argument(
         "--lanes",

@@ -1,60 +1,29 @@
-"""The entry point: one command, at most one message, and an exit status."""
+"""The `rpcd` command. Each of its commands imports what it alone needs."""
 
-import contextlib
 import os
-import signal
 import sys
-import threading
 from argparse import Namespace
 from typing import NoReturn
 
 from rpcd.cli import arguments
-from rpcd.control.framing import to_bytes, to_text
-from rpcd.control.messages import Job
-from rpcd.control.status import Kill, Status, Stop
-
-# After a kill, stderr may be the very pipe that nobody reads.
-_PATIENCE_AFTER_KILL = 1.0
+from rpcd.cli.process import perform
+from rpcd.control.status import Status, Stop
 
 
 def main() -> NoReturn:
-    try:
-        _fill_standard_descriptors()
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If ignored, children have no status.
-        options = arguments.parse(sys.argv[1:])
-        {"run": _run, "build": _build, "include-dir": _include_dir}[options.command](options)
-        ending = Stop(0)
-    except Stop as stop:
-        ending = stop
-    except KeyboardInterrupt:
-        ending = Kill(Status.INTERRUPTED, "interrupted")
-    except OSError as error:
-        ending = Stop(Status.FAILED, str(error))
-    if ending.message:
-        _say(ending)
-    os._exit(ending.status)  # A thread may be blocked on stdin or stdout.
+    perform("rpcd", _dispatch)
 
 
-def _run(options: Namespace) -> NoReturn:
-    from rpcd.api.run import run
+def _dispatch() -> None:
+    options = arguments.parse(sys.argv[1:])
+    commands = {"run": _run, "build": _build, "include-dir": _include_dir, "doctor": _doctor}
+    commands[options.command](options)
 
-    ending = run(
-        Job(
-            argv=_portable(options.argv),
-            environment=_environment(),
-            device=options.device,
-            blocks=(options.blocks_x, options.blocks_y, options.blocks_z),
-            threads=(options.threads_x, options.threads_y, options.threads_z),
-            kernels=options.kernels,
-            lanes=options.lanes,
-            ports=options.ports,
-            heap=options.heap,
-            timeout=options.timeout,
-            include_dirs=_portable(options.include_dirs),
-            defines=_portable(options.defines),
-        )
-    )
-    raise (Kill if ending["killed"] else Stop)(ending["status"], ending["message"])
+
+def _run(options: Namespace) -> None:
+    from rpcd.cli.job import as_stop, run_job
+
+    raise as_stop(run_job(options, options.argv[0]))
 
 
 def _build(options: Namespace) -> None:
@@ -63,7 +32,7 @@ def _build(options: Namespace) -> None:
 
     build = describe(options.sources, options.include_dirs, options.defines)
     try:
-        build_image(build, options.arch, options.output)
+        build_image(build, options.arch, options.output, options.depfile)
     except DriverError as error:
         raise Stop(Status.FAILED, str(error)) from error
 
@@ -74,33 +43,8 @@ def _include_dir(_: Namespace) -> None:
     os.write(1, bytes(include_dir()) + b"\n")
 
 
-def _portable(words: list[str]) -> list[str]:
-    return [to_text(os.fsencode(word)) for word in words]
+def _doctor(_: Namespace) -> None:
+    from rpcd.cli.doctor import examine
 
-
-def _environment() -> list[str]:
-    """As we were given it. In the C locale Python adds LC_CTYPE to its own."""
-    try:
-        with open("/proc/self/environ", "rb") as file:
-            return [to_text(entry) for entry in file.read().split(b"\0") if b"=" in entry]
-    except OSError:
-        return [to_text(name + b"=" + value) for name, value in os.environb.items()]
-
-
-def _fill_standard_descriptors() -> None:
-    """Keep our sockets out of a closed stream's place, with something on which its use fails."""
-    for fd, wrong_way in (0, os.O_WRONLY), (1, os.O_RDONLY), (2, os.O_RDONLY):
-        try:
-            os.fstat(fd)
-        except OSError:
-            os.set_inheritable(os.open(os.devnull, wrong_way), True)
-
-
-def _say(ending: Stop) -> None:
-    def write() -> None:
-        with contextlib.suppress(OSError), open(2, "wb", closefd=False) as stderr:
-            stderr.write(to_bytes(f"rpcd: {ending.message}\n"))
-
-    thread = threading.Thread(target=write, daemon=True)
-    thread.start()
-    thread.join(_PATIENCE_AFTER_KILL if isinstance(ending, Kill) else None)
+    if examine():
+        raise Stop(1)

@@ -15,7 +15,8 @@ class Hello(TypedDict):
 class Job(TypedDict):
     """Params of `run` and `prepare`, which come with the caller's directory, stdout and stderr."""
 
-    argv: list[str]  # the program, then its arguments
+    path: str
+    argv: list[str]  # the program as the user named it, then its arguments
     environment: list[str]  # NAME=VALUE
     device: str
     blocks: tuple[int, int, int]
@@ -27,6 +28,7 @@ class Job(TypedDict):
     timeout: float | None
     include_dirs: list[str]
     defines: list[str]
+    print_resources: bool
 
 
 def environment_of(job: Job) -> dict[bytes, bytes]:
@@ -45,6 +47,7 @@ class Ending(Cause):
     """Result of `run`."""
 
     killed: bool  # at some point, even if the status has an earlier cause
+    failed: bool  # The status is rpcd's 125, and not the program's own.
 
 
 class Prepared(TypedDict):

@@ -4,8 +4,10 @@ A driver is a subclass of `Driver`, named by an entry point in the group `rpcd.d
 ever runs in a device's owner, never in the server, so it may load whatever libraries it needs.
 """
 
-from rpcd.driver._errors import CompileError, DeviceFault, DriverError
+from rpcd.driver._errors import CompileError, DeviceAbort, DeviceFault, DriverError
 from rpcd.driver._interface import (
+    FINI_KERNEL,
+    INIT_KERNEL,
     START_KERNEL,
     Argument,
     Build,
@@ -13,26 +15,33 @@ from rpcd.driver._interface import (
     Context,
     Dim3,
     Driver,
+    Finding,
     Format,
     Image,
+    Kernel,
     Launch,
     Symbol,
     include_dir,
 )
 
 __all__ = [
+    "FINI_KERNEL",
+    "INIT_KERNEL",
     "START_KERNEL",
     "Argument",
     "Build",
     "CompileError",
     "Compiler",
     "Context",
+    "DeviceAbort",
     "DeviceFault",
     "Dim3",
     "Driver",
     "DriverError",
+    "Finding",
     "Format",
     "Image",
+    "Kernel",
     "Launch",
     "Symbol",
     "include_dir",

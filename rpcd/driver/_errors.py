@@ -11,3 +11,7 @@ class CompileError(DriverError):
 
 class DeviceFault(Exception):
     """A kernel crashed. Its context is ruined for good, and the job ends with status 139."""
+
+
+class DeviceAbort(DeviceFault):
+    """The fault was a failed assertion, and the job ends with status 134."""

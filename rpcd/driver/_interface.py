@@ -7,7 +7,7 @@ the kernel has ended. Addresses are the device's, which need not be the host's.
 
 import ctypes
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import Enum
 from mmap import mmap
 from pathlib import Path
@@ -17,6 +17,13 @@ START_KERNEL = "__rpcd_start"
 """The kernel that runs a program: `(int argc, char **argv, char **envp, int *status)`.
 
 Every thread calls the program's main function, and ORs what it returns into `*status`.
+"""
+
+INIT_KERNEL = "__rpcd_init"
+FINI_KERNEL = "__rpcd_fini"
+"""Kernels of one thread and no parameters that run an image's constructors and its destructors.
+
+An image has them only if it leaves that to its host.
 """
 
 Argument: TypeAlias = "ctypes._SimpleCData[int] | ctypes._SimpleCData[float]"
@@ -47,6 +54,21 @@ class Dim3(NamedTuple):
 class Symbol(NamedTuple):
     address: int
     size: int
+
+
+class Kernel(NamedTuple):
+    """What a driver can tell of a kernel. None is for what it cannot."""
+
+    parameters: tuple[int, ...] | None = None  # the size of each
+    registers: int | None = None  # for each thread
+
+
+class Finding(NamedTuple):
+    """A line of `rpcd doctor`. The text of a problem gives its cause and a remedy."""
+
+    subject: str
+    text: str
+    is_problem: bool = False
 
 
 class Build(NamedTuple):
@@ -100,6 +122,10 @@ class Image(ABC):
     @abstractmethod
     def has_kernel(self, name: str) -> bool: ...
 
+    def describe(self, kernel: str) -> Kernel:
+        """Of a kernel that the image has."""
+        return Kernel()
+
     @abstractmethod
     def launch(self, kernel: str, blocks: Dim3, threads: Dim3, args: Sequence[Argument]) -> Launch:
         """Start a kernel. This may not return before the kernel has ended."""
@@ -137,6 +163,10 @@ class Context(ABC):
     def allocate(self, size: int) -> int:
         """Reserve device memory, aligned to 256 bytes or more. Returns its address."""
 
+    def reserve_stack(self, size: int) -> None:
+        """Give each thread a stack of at least `size` bytes, on a device that can be told."""
+        return
+
     @abstractmethod
     def read(self, address: int, size: int) -> bytes: ...
 
@@ -157,6 +187,9 @@ class Driver(ABC):
     is_gpu: bool = True
     """Whether `--device auto` prefers it for a source."""
 
+    absence: str = "no such device was found"
+    """Why `devices` would be empty, and the remedy."""
+
     @abstractmethod
     def devices(self) -> list[str]:
         """A name for each device, in the order of `--device NAME:N`, the same in every process.
@@ -170,4 +203,11 @@ class Driver(ABC):
 
     @abstractmethod
     def compiler(self, arch: str) -> Compiler | None:
-        """The compiler for `rpcd build --arch ARCH`, or None if that is not this driver's."""
+        """The compiler for `rpcd build --arch ARCH`, or None if that is not this driver's.
+
+        To a GPU's driver, `native` means its first device, if it has one.
+        """
+
+    def examine(self) -> Iterator[Finding]:
+        """Versions, compilers and devices, for `rpcd doctor`. What is wrong is not raised."""
+        yield from ()

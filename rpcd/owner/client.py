@@ -12,14 +12,14 @@ from rpcd.wire.layout import LAYOUTS, Layout
 _ADDRESS = struct.Struct("<Q")
 
 
-def connect(server: Connection, context: Context, image: Image, ports: int | None) -> None:
-    """Have the server make a channel, and point the image at it. One with no client needs none.
+def connect(server: Connection, context: Context, image: Image, ports: int | None) -> bool:
+    """Have the server make a channel, and point the image at it. False if it has no client.
 
     The channel and the doorbell stay open for as long as this process lives.
     """
     found = _find_client(image)
     if found is None:
-        return
+        return False
     layout, symbol = found
     address = symbol.address
     if layout.indirect:
@@ -42,6 +42,7 @@ def connect(server: Connection, context: Context, image: Image, ports: int | Non
         image.connect_doorbell(doorbell, base + offsets.asleep)
     else:
         os.close(doorbell)
+    return True
 
 
 def set_pointer(context: Context, image: Image, name: str, address: int) -> None:

@@ -1,5 +1,6 @@
 """Telling what kind of program a file is."""
 
+import codecs
 import os
 import re
 import stat
@@ -21,7 +22,7 @@ def identify(path: str) -> Format:
         if not stat.S_ISREG(os.stat(path).st_mode):
             raise DriverError(f"{path} is not a regular file; name a .cu source or an image")
         with open(path, "rb") as file:
-            head = file.read(4096)
+            head = file.read(1 << 16)
     except OSError as error:
         raise DriverError(f"cannot read {path}: {error.strerror}; check the path") from error
 
@@ -31,7 +32,7 @@ def identify(path: str) -> Format:
         return Format.FATBIN
     if is_source_name(path):
         return Format.SOURCE
-    if _PTX_VERSION.search(head):
+    if _PTX_VERSION.search(head.removeprefix(codecs.BOM_UTF8)):
         return Format.PTX
     raise DriverError(
         f"{path} is not a program; give a source whose name ends in .cu, or an image such as "

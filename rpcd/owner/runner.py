@@ -18,7 +18,7 @@ from rpcd.control.connection import Connection
 from rpcd.control.framing import Message, to_bytes
 from rpcd.control.messages import Job, Prepared, environment_of
 from rpcd.control.status import Disconnected, Status, Stop
-from rpcd.driver import Context, DeviceFault, DriverError, Format
+from rpcd.driver import Context, DeviceAbort, DeviceFault, DriverError, Format
 from rpcd.owner import cache, drivers, formats, loader
 from rpcd.owner.build import describe
 
@@ -56,7 +56,7 @@ class Runner:
         """All that comes before the job's time starts: choose a device, and compile."""
         job = self._job = request.body
         _adopt(job, *request.fds)
-        program = _local(job["argv"][0])
+        program = _local(job["path"])
         format = formats.identify(program)
         choice = drivers.choose(job["device"], program, format)
         self._context = choice.driver.open(choice.device)
@@ -90,6 +90,8 @@ def _result_of(step: Callable[[Message], object], request: Message) -> object:
         return cause
     except DriverError as error:
         return Stop(Status.FAILED, str(error))
+    except DeviceAbort as abort:
+        return Stop(Status.ABORTED, f"the program aborted: {abort}")
     except DeviceFault as fault:
         return Stop(Status.FAULT, f"the program crashed: {fault}")
     except Exception as error:  # Dying of it would pass for the program's own exit(1).

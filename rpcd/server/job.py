@@ -124,10 +124,12 @@ class Job:
             notes.append(kill.message)
         if loss:
             notes.append(loss.message)
+        decisive = loss if loss and not cause.status else cause
         return messages.Ending(
-            status=cause.status or (loss.status if loss else 0),
+            status=decisive.status,
             message="; ".join(filter(None, notes)),
             killed=kill is not None,
+            failed=decisive.status == Status.FAILED and bool(decisive.message),
         )
 
 

@@ -1,0 +1,42 @@
+"""Finding NVIDIA's Python bindings, which are optional, and the libraries behind them."""
+
+import importlib
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from rpcd.driver import DriverError
+
+INSTALL = "pip install 'gpu-rpcd[cuda]', or 'gpu-rpcd[cuda12]' for a driver before 580"
+
+
+class Version(NamedTuple):
+    major: int
+    minor: int
+
+    def __str__(self) -> str:
+        return f"{self.major}.{self.minor}"
+
+
+def version() -> str:
+    try:
+        found = str(importlib.import_module("cuda.bindings").__version__)
+    except ImportError as error:
+        raise DriverError(f"cuda-bindings is not installed; {INSTALL}") from error
+    if not (12, 9) <= tuple(map(int, found.split(".")[:2])) < (14,):
+        raise DriverError(f"cuda-bindings is {found}, not 12.9 or 13; {INSTALL}")
+    return found
+
+
+def load(name: str) -> Any:
+    """A module of `cuda.bindings`."""
+    version()
+    return first_call("cuda-bindings", lambda: importlib.import_module(f"cuda.bindings.{name}"))
+
+
+def first_call(library: str, call: Callable[[], Any]) -> Any:
+    """The bindings look for a library when it is first called."""
+    try:
+        return call()
+    except Exception as error:  # What they raise differs from release to release.
+        cause = str(error).partition("\n")[0][:100]
+        raise DriverError(f"cannot load {library} ({cause}); {INSTALL}") from error
