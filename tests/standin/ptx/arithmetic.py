@@ -110,6 +110,12 @@ def sign(i):
     return compute(i, type, "-a" if i.name == "neg" else "a < 0 ? -a : a", type)
 
 
+@handles("sad")
+def add_difference(i):
+    type = i.need(*INTEGERS)
+    return compute(i, type, "max(a, b) - min(a, b) + c", type, type, type)
+
+
 @handles("copysign")
 def copy_sign(i):
     type = i.need(*FLOATS)

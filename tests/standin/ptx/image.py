@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 
 from . import arithmetic, control, memory  # noqa: F401 (they fill the table of instructions)
 from .instructions import step
@@ -14,6 +15,25 @@ from .syntax import NAME, SIZES, Rejected, literal, statements
 BUILT_IN = {"vprintf": 3, "__assertfail": 5, "malloc": 2, "free": 1}
 
 _POINTER = re.compile(rf"(?:(0[xX][fF]{{2}}0*)\()?(?:generic\(({NAME})\)|({NAME}))(?:\+(\d+))?\)?")
+
+_STEP = "static Code step{}([[maybe_unused]] Lane &l, [[maybe_unused]] Code o) {{ {} }}"
+
+# The code is a string because that is much quicker to compile than a list of numbers.
+_SOURCE = """#include "operations.h"
+namespace standin {{
+{steps}
+static const Step steps[] = {{{step_names} nullptr}};
+alignas(4) static const char code[] = {code};
+{parameters}
+static const Function functions[] = {{{functions} {{}}}};
+static const Variable variables[] = {{{variables} {{}}}};
+static void initialise([[maybe_unused]] char *to, [[maybe_unused]] u64 data) {{
+{initialisers}
+}}
+extern "C" const Image standin_image = {{steps, Code(code), functions, {function_count}, variables,
+                                        {module.data.size}, {module.shared.size}, initialise}};
+}}
+"""
 
 
 def translate(text):
@@ -38,34 +58,18 @@ class Writer:
             module.add(self.statement)
         module.finish()
         functions = [self._function(function) for function in module.functions.values()]
-        variables = [f'{{"{v.name}", {offset}, {v.size}}},' for _, v, offset in module.variables]
-        initialisers = [
-            line for variable in module.variables for line in self._initialise(*variable)
-        ]
+        initialisers = [line for each in module.variables for line in self._initialise(*each)]
         words = (word.position if isinstance(word, Label) else word for word in self.code)
-        # A string is much quicker to compile than a list of numbers.
-        code = b"".join(word.to_bytes(4, "little") for word in words)
-        return "\n".join(
-            [
-                '#include "operations.h"',
-                "namespace standin {",
-                *(
-                    f"static Code step{n}([[maybe_unused]] Lane &l, Code o) {{ {body} }}"
-                    for body, n in self.steps.items()
-                ),
-                f"static const Step steps[] = {{{''.join(f'step{n}, ' for n in self.steps.values())}0}};",
-                f"alignas(4) static const char code[] = {quote(code)};",
-                *(self._parameters(function) for function in module.functions.values()),
-                "static const Function functions[] = {",
-                *functions,
-                "{}}; static const Variable variables[] = {",
-                *variables,
-                "{}}; static void initialise([[maybe_unused]] char *to, [[maybe_unused]] u64 data) {",
-                *initialisers,
-                '} extern "C" const Image standin_image = {steps, Code(code), functions,',
-                f"{len(functions)}, variables, {module.data.size}, {module.shared.size}, initialise}};",
-                "}",
-            ]
+        return _SOURCE.format(
+            steps="\n".join(_STEP.format(n, body) for body, n in self.steps.items()),
+            step_names="".join(f"step{n}, " for n in self.steps.values()),
+            code=quote(b"".join(word.to_bytes(4, sys.byteorder) for word in words)),
+            parameters="\n".join(map(self._parameters, module.functions.values())),
+            functions="\n".join(functions),
+            function_count=len(functions),
+            variables="".join(f'{{"{v.name}", {at}, {v.size}}}, ' for _, v, at in module.variables),
+            initialisers="\n".join(initialisers),
+            module=module,
         )
 
     def _emit(self, body, words=()):
@@ -86,7 +90,7 @@ class Writer:
                 self.statement, scope = item
                 instruction = Instruction(self.statement.text, scope)
                 self._emit(step(instruction), instruction.words)
-        self._emit("(void)o; return leave(l);")
+        self._emit("return leave(l);")
         most = math.prod(function.bounds.get("maxntid") or function.bounds.get("reqntid") or [1024])
         x, y, z = function.bounds.get("reqntid", (0, 0, 0))
         return (

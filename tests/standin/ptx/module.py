@@ -11,7 +11,7 @@ _FUNCTION = re.compile(
     rf"{LINKAGE}\.(entry|func)\s*(?:\(([^)]*)\))?\s*({NAME})\s*(?:\(([^)]*)\))?([^{{;]*)([{{;])"
 )
 _TUNING = re.compile(
-    r"\.(?:(maxntid|reqntid)\s+([\d,\s]+)|(?:minnctapersm|maxnreg)\s+\d+|noreturn)\s*"
+    r"\.(?:(maxntid|reqntid)\s+([\d,\s]+)|(?:minnctapersm|maxnreg|maxclusterrank)\s+\d+|noreturn)\s*"
 )
 
 

@@ -129,8 +129,9 @@ class Instruction:
             return f"{meaning.type}({base} + {self.constant(offset)})"
         if isinstance(meaning, Parameter):
             meaning = Address("param", f"l.r[{self.word(meaning.index)}]", 0)
-        if space == "generic" and meaning.space != "global":
-            return f"{meaning.space}_window + {meaning.base} + {self.constant(meaning.offset + offset)}"
-        if space not in (None, "generic", meaning.space):
+        address = f"{meaning.base} + {self.constant(meaning.offset + offset)}"
+        if space == "generic":
+            return f"{meaning.space}_window + {address}"
+        if space not in (None, meaning.space):
             raise Rejected(f"{name} is not in .{space}")
-        return f"{meaning.base} + {self.constant(meaning.offset + offset)}"
+        return address

@@ -58,11 +58,9 @@ API cuDeviceTotalMem_v2(u64 *size, int device) {
 
 API cuDeviceGetAttribute(int *value, int which, int device) {
   return api(format("cuDeviceGetAttribute %d %d", device, which), [&] {
-    constexpr int PciBus = 33;
     check_device(device);
     require(settings().attributes.contains(which));
-    output(value) =
-        attribute(Attribute(which)) + (which == PciBus ? settings().visible[device] : 0);
+    output(value) = attribute(which) + (which == PciBus ? settings().visible[device] : 0);
   });
 }
 

@@ -4,20 +4,15 @@
 
 namespace standin {
 
-// Attributes `first` to `first + 2` are the limits.
-static bool fits(Dim shape, int first) {
-  auto within = [&](u32 size, int i) {
-    return size && size <= u32(attribute(Attribute(first + i)));
-  };
-  return within(shape.x, 0) && within(shape.y, 1) && within(shape.z, 2);
+static bool fits(Dim shape, Attribute limit_x) {
+  auto within = [](u32 size, int limit) { return size && size <= u32(attribute(limit)); };
+  return within(shape.x, limit_x) && within(shape.y, limit_x + 1) && within(shape.z, limit_x + 2);
 }
 
 static void check_shape(const Function &f, Dim blocks, Dim threads, u32 shared) {
-  enum { ThreadsInABlock = 1, BlockShape = 2, GridShape = 5, SharedInABlock = 8 };
-  require(fits(blocks, GridShape) && fits(threads, BlockShape));
-  require(threads.volume() <= u32(attribute(Attribute(ThreadsInABlock))));
-  require(threads.volume() <= f.most_threads);
-  require(u64(shared) + f.shared_size <= u32(attribute(Attribute(SharedInABlock))));
+  require(fits(blocks, MaxGridX) && fits(threads, MaxBlockX));
+  require(threads.volume() <= std::min<u32>(f.most_threads, attribute(MaxThreadsPerBlock)));
+  require(u64(shared) + f.shared_size <= u32(attribute(SharedPerBlock)));
   auto [x, y, z] = f.required_threads;
   require(!x || (threads.x == x && threads.y == y && threads.z == z));
 }

@@ -63,9 +63,9 @@ inline u64 window(u64 address) {
 
 // One thread, as its steps see it.
 struct Lane {
-  u64 *r;    // the current function's registers
-  u64 frame; // and the local address of its variables
-  int slice; // steps left in this turn
+  u64 *r;      // the current function's registers
+  u64 frame;   // and the local address of its variables
+  bool yields; // ends its turn
   bool carry;
   Code code;
   u64 data, dynamic_shared;

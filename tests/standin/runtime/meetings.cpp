@@ -9,7 +9,7 @@ namespace standin {
 
 static bool wait_in(u32 &set, Thread &t) {
   set |= 1u << t.id;
-  t.slice = 0;
+  t.yields = true;
   return false;
 }
 
@@ -66,13 +66,14 @@ static void try_to_open(Block &block, u32 number) {
   Barrier &barrier = block.barriers[number];
   u32 expected = barrier.expected ? std::min(barrier.expected, block.live) : block.live;
   if (!barrier.arrived || barrier.arrived < expected) return;
-  for (Warp &warp : block.warps)
+  for (Warp &warp : block.warps) {
     FOR_EACH_LANE(id, warp.at_barrier) {
       Thread &t = warp.lanes[id];
       if (t.barrier != number) continue;
       t.ayes = barrier.ayes, t.voters = barrier.arrived, t.released = true;
       warp.at_barrier ^= 1u << id;
     }
+  }
   barrier = {};
 }
 

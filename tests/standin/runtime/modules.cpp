@@ -146,12 +146,30 @@ API cuFuncGetParamInfo(Kernel *kernel, u64 index, u64 *offset, u64 *size) {
 API cuFuncGetAttribute(int *value, u32 which, Kernel *kernel) {
   return in_context(format("cuFuncGetAttribute %u", which), [&](Context &) {
     const Function &f = *valid(kernel).function;
-    u32 constants = 0, registers = 32, arch = settings().arch, cache_mode = 0;
-    const u32 values[] = {f.most_threads, f.shared_size, constants,
-                          f.local_size,   registers,     arch,
-                          arch,           cache_mode,    49152 - f.shared_size};
-    require(which < std::size(values));
-    output(value) = values[which];
+    enum { MostThreads, Shared, Constants, Local, Registers, PtxArch, Arch, Cache, MostDynamic };
+    auto answer = [&]() -> int {
+      switch (which) {
+      case MostThreads:
+        return f.most_threads;
+      case Shared:
+        return f.shared_size;
+      case Local:
+        return f.local_size;
+      case Registers:
+        return 32;
+      case PtxArch:
+      case Arch:
+        return settings().arch;
+      case Constants:
+      case Cache:
+        return 0;
+      case MostDynamic:
+        return attribute(SharedPerBlock) - f.shared_size;
+      default:
+        throw ERROR_INVALID_VALUE;
+      }
+    };
+    output(value) = answer();
   });
 }
 

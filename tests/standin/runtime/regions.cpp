@@ -39,30 +39,36 @@ static Region *add(const Region &region) {
   return added;
 }
 
+static char *map(void *where, u64 size, int flags, int file = -1) {
+  flags |= MAP_PRIVATE | MAP_NORESERVE | (file < 0 ? MAP_ANONYMOUS : 0);
+  void *bytes = mmap(where, size, PROT_READ | PROT_WRITE, flags, file, 0);
+  return bytes == MAP_FAILED ? nullptr : static_cast<char *>(bytes);
+}
+
 // Private mappings of one file of junk: they cost nothing until they are written.
-static char *map_junk(u64 where, u64 size) {
+static char *map_junk(u64 size) {
   constexpr u64 Chunk = 2 << 20;
   static const int junk = [] {
     int file = memfd_create("stand-in junk", MFD_CLOEXEC);
     return write(file, std::string(Chunk, '\xa5').data(), Chunk) == Chunk ? file : -1;
   }();
-  int flags = MAP_PRIVATE | MAP_NORESERVE, access = PROT_READ | PROT_WRITE;
-  int placement = where ? MAP_FIXED_NOREPLACE : 0;
-  auto *bytes = (char *)mmap((void *)where, size, access, flags | MAP_ANONYMOUS | placement, -1, 0);
-  if (bytes == MAP_FAILED) return nullptr;
-  for (u64 at = 0; at < size && junk >= 0; at += Chunk)
-    mmap(bytes + at, std::min(Chunk, size - at), access, flags | MAP_FIXED, junk, 0);
+  char *bytes = map(nullptr, size, 0);
+  for (u64 at = 0; bytes && at < size; at += Chunk)
+    map(bytes + at, std::min(Chunk, size - at), MAP_FIXED, junk);
   return bytes;
 }
 
 Region *allocate(Region::Kind kind, Context *owner, u64 size) {
   std::lock_guard lock(regions_mutex);
-  bool pinned = kind == Region::Pinned;
   u64 address = size >> 44 ? 0 : find_room(size + 256);
-  char *bytes = address ? map_junk(pinned ? address : 0, size) : nullptr;
-  if (!bytes) return nullptr;
+  if (!address) return nullptr;
+  if (kind == Region::Pinned) { // Zeros, on which LLVM 22's server relies.
+    char *bytes = map((void *)address, size, MAP_FIXED_NOREPLACE);
+    return bytes ? add({kind, owner, address, size, bytes, address}) : nullptr;
+  }
   // CUDA promises an alignment of 256, so there is no more than that.
-  return add({kind, owner, pinned ? address : address + 256, size, bytes, pinned ? address : 0});
+  char *bytes = map_junk(size);
+  return bytes ? add({kind, owner, address + 256, size, bytes, 0}) : nullptr;
 }
 
 Region *register_range(Context *owner, char *host, u64 size) {

@@ -26,7 +26,7 @@ struct Region {
   char *at(u64 where) const { return bytes + (where - address); }
 };
 
-// Both return null if there is no room. New memory holds junk.
+// Both return null if there is no room. New device memory holds junk.
 Region *allocate(Region::Kind, Context *, u64 size);
 Region *register_range(Context *, char *host, u64 size);
 void release(Region *);

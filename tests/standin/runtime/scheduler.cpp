@@ -37,7 +37,7 @@ void fault(Lane &lane, Result result, const std::string &reason, bool loud) {
 
 void doze(Lane &lane, u32 duration) {
   Thread &t = thread_of(lane);
-  t.slice = 0;
+  t.yields = true;
   t.patient = true;
   if (duration >= 1000) t.wakes_at = nanoseconds() + std::min(duration, 1'000'000u); // PTX's limit
 }
@@ -47,7 +47,7 @@ void polled(Lane &lane, const void *word, bool changed) {
   Thread &t = thread_of(lane);
   if (!t.patient && (changed || word != t.last_polled)) t.grid->progressed = true;
   t.last_polled = word;
-  if (t.grid->random() % 2) t.slice = 0;
+  if (t.grid->random() % 2) t.yields = true;
 }
 
 u32 blocks_per_processor(u64 threads) { return std::min<u64>(32, 64 / ((threads + 31) / 32)); }
@@ -85,9 +85,9 @@ static void take_turn(Grid &grid, Thread &t) {
   const Step *steps = grid.image->steps;
   Code next = t.next;
   int taken = 0;
-  for (t.slice = 1; t.slice && taken < StepsInATurn; taken++) next = steps[*next](t, next);
+  for (t.yields = false; !t.yields && taken < StepsInATurn; taken++) next = steps[*next](t, next);
   t.next = next;
-  if (t.slice) grid.progressed = true;
+  if (!t.yields) grid.progressed = true;
 }
 
 static void run_warp(Grid &grid, Warp &warp, u64 now) {

@@ -41,21 +41,9 @@ static std::vector<int> visible_gpus(int count) {
 }
 
 static std::map<int, int> default_attributes(int arch) {
-  static const int known[][2] = {
-      {1, 1024},   {2, 1024},     {3, 1024},  {4, 64},     {5, 0x7fffffff}, // a block's shape
-      {6, 65535},  {7, 65535},    {8, 49152}, {9, 65536},  {10, 32},        // memory, lanes
-      {12, 65536}, {13, 1000000}, {15, 1},    {17, 0},     {18, 0},         // clock, watchdog
-      {19, 1},     {20, 0},       {31, 1},    {32, 0},     {33, 1},         // mapping, mode
-      {34, 0},     {35, 0},       {36, 1000}, {37, 64},    {38, 1 << 20},   // buses
-      {39, 2048},  {40, 1},       {41, 1},    {50, 0},     {81, 49152},     // processors
-      {82, 65536}, {83, 0},       {86, 0},    {88, 0},     {89, 0},         // no coherence
-      {90, 1},     {91, 0},       {95, 0},    {97, 49152}, {99, 1},         // registering
-      {102, 0},    {106, 32},     {113, 0},   {115, 0},    {133, 0},        // no pools, no MPS
-  };
-  std::map<int, int> attributes;
-  for (auto [which, value] : known) attributes[which] = value;
-  attributes[16] = Processors, attributes[75] = arch / 10, attributes[76] = arch % 10;
-  return attributes;
+#define X(name, number, value) {name, value},
+  return {ATTRIBUTES(X)};
+#undef X
 }
 
 static const Settings *read_settings() {

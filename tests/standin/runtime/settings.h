@@ -1,5 +1,6 @@
 // What the environment asks of the stand-in, and its log.
 #pragma once
+#include "attributes.h"
 #include "machine.h"
 
 #include <map>
@@ -19,10 +20,8 @@ struct Settings {
   int log;
 };
 
-enum Attribute { CanMapHostMemory = 19, ComputeMode = 20, HostAtomics = 86, CanRegister = 99 };
-
 const Settings &settings();
-inline int attribute(Attribute which) { return settings().attributes.at(which); }
+inline int attribute(int which) { return settings().attributes.at(which); }
 std::string uuid_digits(int gpu);
 
 void log(const std::string &line);

@@ -65,7 +65,7 @@ Code leave(Lane &lane) {
 
 Code end(Lane &lane) {
   Thread &t = thread_of(lane);
-  t.slice = 0;
+  t.yields = true;
   t.warp->live ^= 1u << t.id;
   t.home->live--;
   t.grid->progressed = true;
