@@ -135,4 +135,7 @@ UNSUPPORTED(cuMemsetD2D32Async)
 UNSUPPORTED(cuMemsetD2D8Async)
 UNSUPPORTED(cuOccupancyMaxPotentialBlockSize)
 
+// NVRTC looks for the driver's cache, and crashes if it finds cuInit but not this.
+UNSUPPORTED(cuGetExportTable)
+
 } // namespace standin
