@@ -5,6 +5,7 @@ import inspect
 import math
 import mmap
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -22,7 +23,7 @@ PTX = ".version 8.0\n.target sm_90\n.address_size 64\n.entry k() {{\n.reg .b32 %
 
 
 def compile_cubin(source, *options):
-    options = [b"-arch=sm_90", *options]
+    options = [b"-arch=sm_90", b"-device-int128", *options]
     program = ok(nvrtc.nvrtcCreateProgram(source, b"checks.cu", 0, [], []))
     ok(nvrtc.nvrtcCompileProgram(program, len(options), options))
     cubin = bytes(ok(nvrtc.nvrtcGetCUBINSize(program)))
@@ -368,10 +369,23 @@ def test_nvidias_maths_library_gives_the_right_answers(isolated):
     isolated(scenario)
 
 
+def test_carries_divide_128_bit_integers(isolated):
+    def scenario():
+        gpu, bits = Gpu(), random.Random(1).getrandbits
+        pairs = [(bits(128), bits(size) | 1) for size in range(1, 129)]
+        gpu.page[:] = b"".join(n.to_bytes(16, "little") for pair in pairs for n in pair)
+        assert gpu.run("divide", gpu.device, threads=128) == 0
+        got = [int.from_bytes(gpu.page[at : at + 16], "little") for at in range(0, 4096, 32)]
+        assert got == [a // b for a, b in pairs]
+
+    isolated(scenario)
+
+
 @pytest.mark.skipif(not shutil.which("clang-22"), reason="clang-22 is not installed")
 def test_freestanding_c_runs_with_its_constructors(isolated, tmp_path):
     def scenario():
         ptx = Path("ptx").read_bytes()
+        assert b"brx.idx" in ptx
         gpu = Gpu(ptx + b"\0")
 
         def address(name):
@@ -384,7 +398,7 @@ def test_freestanding_c_runs_with_its_constructors(isolated, tmp_path):
         assert gpu.run("nvptx$device$init") == gpu.run("compute", gpu.device, threads=40) == 0
         for me, result in enumerate(gpu.words[:40]):
             factor = -me if me % 2 else 2 * me
-            assert result == 4 * factor + math.fmod(factor << 40, me + 7) + 1000, me
+            assert result == 4 * factor + math.fmod(factor << 40, me + 7) + 1000 + me % 6, me
 
     options = ["--target=nvptx64-nvidia-cuda", "-march=sm_90", "--cuda-feature=+ptx80", "-O2", "-S"]
     options += ["-ffreestanding", "-nogpulib", "-o", tmp_path / "ptx"]

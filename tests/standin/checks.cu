@@ -46,3 +46,6 @@ KERNEL maths(double *values) {
   evaluate(float(x), values);
   evaluate(x, values + 12);
 }
+
+// Long chains of carries, in which additions and subtractions are mixed.
+KERNEL divide(unsigned __int128 *values) { values[2 * threadIdx.x] /= values[2 * threadIdx.x + 1]; }

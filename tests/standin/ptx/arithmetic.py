@@ -49,9 +49,11 @@ def add(i):
 
 
 def with_carry(i, type, sign, left, right):
-    exact = f"u128({type}({left})) {sign} {type}({right})"
+    """The flag is a carry after a subtraction too, as NVIDIA's own 128-bit division assumes."""
+    right, carry = (f"~{right}", "1") if sign == "-" else (right, "0")
     if i.name.endswith("c"):
-        exact += f" {sign} l.carry"
+        carry = "l.carry"
+    exact = f"u128({type}({left})) + {type}({right}) + {carry}"
     return f"keep_carry<{type}>(l, {exact})" if i.take("cc") else exact
 
 
