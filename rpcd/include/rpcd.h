@@ -37,6 +37,15 @@
 #define RPCD_DEVICE_ __device__
 #endif
 
+// For a function that opens a port. Inlined at each call, it would multiply a GPU's compile time.
+#if defined(RPCD_CPU)
+#define RPCD_CALL_ inline
+#elif defined(__clang__) && defined(__CUDA__)
+#define RPCD_CALL_ [[gnu::noinline]] RPCD_DEVICE_ inline
+#else
+#define RPCD_CALL_ RPCD_DEVICE_ __noinline__ inline
+#endif
+
 // Files that are linked together share one client. Without -rdc each file is an image of its own.
 #if defined(RPCD_CPU)
 #define RPCD_GLOBAL_ __attribute__((weak))
@@ -450,7 +459,7 @@ private:
 
 // A call of one packet each way, or `failure` if there is no server.
 template <typename Result, typename... Words>
-RPCD_DEVICE_ Result call(u32 opcode, Result failure, Words... words) {
+RPCD_CALL_ Result call(u32 opcode, Result failure, Words... words) {
   if (!attached()) return failure;
   Port port(opcode);
   port.send(words...);
@@ -458,7 +467,7 @@ RPCD_DEVICE_ Result call(u32 opcode, Result failure, Words... words) {
 }
 
 // A call that sends one or more C strings.
-template <typename... Texts> RPCD_DEVICE_ int call_with_texts(u32 opcode, Texts... texts) {
+template <typename... Texts> RPCD_CALL_ int call_with_texts(u32 opcode, Texts... texts) {
   if (!attached()) return -1;
   Port port(opcode);
   (port.send_text(texts), ...);
@@ -470,7 +479,7 @@ RPCD_DEVICE_ inline u32 for_stream(u32 to_stdout, File *stream) {
   return to_stdout + (u64(stream) == Stdout ? 0 : u64(stream) == Stderr ? 1 : 2);
 }
 
-RPCD_DEVICE_ inline u64 write(u32 opcode, File *stream, const void *data, u64 size) {
+RPCD_CALL_ u64 write(u32 opcode, File *stream, const void *data, u64 size) {
   if (!attached()) return 0;
   Port port(opcode);
   if (opcode == WriteToStream) port.send(stream);
@@ -506,7 +515,7 @@ RPCD_DEVICE_ inline int print(File *stream, const char *format, platform::Argume
 
 // The last packet is never answered. Waiting for an answer all the same keeps the caller alive,
 // and so keeps others at their barriers, until the host has stopped them.
-[[noreturn]] RPCD_DEVICE_ inline void end_program(u32 opcode, int status) {
+[[noreturn]] RPCD_CALL_ void end_program(u32 opcode, int status) {
   if (attached()) {
     Port port(opcode);
     port.send();
@@ -584,7 +593,7 @@ RPCD_DEVICE_ inline int fputc(int character, File *stream) {
 
 RPCD_DEVICE_ inline int putchar(int character) { return fputc(character, out()); }
 
-RPCD_DEVICE_ inline size_t fread(void *data, size_t size, size_t count, File *stream) {
+RPCD_CALL_ size_t fread(void *data, size_t size, size_t count, File *stream) {
   if (!detail::attached() || !size || !count) return 0;
   detail::Port port(detail::ReadFromStream);
   port.send(size * count, stream);
@@ -598,14 +607,14 @@ RPCD_DEVICE_ inline int fgetc(File *stream) {
   return rpcd::fread(&byte, 1, 1, stream) ? byte : EOF;
 }
 
-RPCD_DEVICE_ inline char *fgets(char *line, int size, File *stream) {
+RPCD_CALL_ char *fgets(char *line, int size, File *stream) {
   if (!detail::attached() || size < 1) return nullptr;
   detail::Port port(detail::ReadFgets);
   port.send(size, stream);
   return port.recv_bytes(line, detail::u64(size)) ? line : nullptr;
 }
 
-RPCD_DEVICE_ inline File *fopen(const char *path, const char *mode) {
+RPCD_CALL_ File *fopen(const char *path, const char *mode) {
   if (!detail::attached() || !path || !mode) return nullptr;
   detail::u64 letters = 0; // No mode means more than its first seven.
   for (int i = 0; i < 7 && mode[i]; i++) letters |= detail::u64(mode[i] & 0xff) << 8 * i;
@@ -656,7 +665,7 @@ RPCD_DEVICE_ inline void *malloc(size_t size) {
 }
 
 // Does not wait for the server.
-RPCD_DEVICE_ inline void free(void *block) {
+RPCD_CALL_ void free(void *block) {
   if (block && detail::attached()) detail::Port(detail::Free).send(block);
 }
 
@@ -684,6 +693,7 @@ extern "C" __attribute__((weak)) void __rpcd_assert_failed(const char *report) {
 }
 #endif
 
+#undef RPCD_CALL_
 #undef RPCD_DEVICE_
 #undef RPCD_GLOBAL_
 #undef RPCD_NO_VARARGS_
