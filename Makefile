@@ -2,17 +2,49 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
+# The extra that suits this machine's NVIDIA driver. It is empty if there is none.
+CUDA ?= $(shell nvidia-smi 2>/dev/null | \
+  sed -n 's/.*CUDA Version: 12.*/cuda12/p; s/.*CUDA Version: 13.*/cuda/p')
+
+# A folder that `make wheels` has filled, to install from with no network.
+WHEELS ?=
+INSTALL := -m pip install --quiet --disable-pip-version-check \
+  $(if $(WHEELS),--no-index --find-links '$(abspath $(WHEELS))')
+
+GPU_VENV ?= .venv-gpu
+GPU_PYTHON_VERSION ?= 3.12
+REPORT ?= gpu-report.md
+
 NATIVE := $(wildcard rpcd/wire/native/*)
 RUNTIME := drivers/rpcd_cpu/runtime
 WARNINGS := -Wall -Wextra -Wshadow -Werror
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test test-gpu wheels lint bench clean
 
 demo: $(VENV)/.has-rpcd
 	$(BIN)/rpcd run --threads 64 examples/hello.cu world
 
 test: $(VENV)/.has-test
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=8
+
+# This environment also sees the packages of $(PYTHON), so NVIDIA's need not be installed twice.
+test-gpu:
+	$(PYTHON) -m venv $(GPU_VENV) 2>/dev/null || $(PYTHON) -m venv --without-pip $(GPU_VENV)
+	$(PYTHON) -c 'import site; print("import site", \
+	  *(f"site.addsitedir({path!r})" for path in site.getsitepackages()), sep="; ")' \
+	  >"$$(echo $(GPU_VENV)/lib/python*/site-packages)/zz-inherited.pth"
+	$(GPU_VENV)/bin/python $(INSTALL) --editable '.[test,$(or $(CUDA),cuda)]'
+	$(GPU_VENV)/bin/python -m tests.gpu --report '$(REPORT)' $(PARTS)
+
+# With EXTRAS=test it leaves out NVIDIA's, which are most of the bytes.
+wheels: EXTRAS ?= test cuda
+wheels: $(BIN)/pip
+	$(BIN)/python -c 'import sys, tomllib; file = tomllib.load(open("pyproject.toml", "rb")); \
+	  extras = map(file["project"]["optional-dependencies"].get, sys.argv[1:]); \
+	  print(*sum(extras, file["project"]["dependencies"] + file["build-system"]["requires"]), \
+	  sep="\n")' $(EXTRAS) | \
+	$(BIN)/pip download --quiet --disable-pip-version-check --requirement /dev/stdin \
+	  --only-binary :all: --python-version $(GPU_PYTHON_VERSION) --dest '$(or $(WHEELS),wheels)'
 
 lint: $(VENV)/.has-test $(VENV)/.has-lint
 	$(BIN)/ruff check
@@ -23,14 +55,14 @@ lint: $(VENV)/.has-test $(VENV)/.has-lint
 	  -isystem "$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')"
 	$(CXX) -std=c++17 -O2 $(WARNINGS) -Wconversion -fPIC -c -o /dev/null $(RUNTIME)/runtime.cpp
 	$(CXX) -std=c++17 -O2 $(WARNINGS) -fsyntax-only -Irpcd/include -include $(RUNTIME)/device.h \
-	  -x c++ examples/*.cu
+	  -x c++ examples/*.cu examples/cmake/*.cu rpcd/cli/*.cu
 	$(CC) -O2 $(WARNINGS) -fsyntax-only bench/load.c
 
 bench: $(VENV)/.has-rpcd
 	$(BIN)/python bench/compare.py
 
 clean:
-	rm -rf $(VENV) build dist *.egg-info rpcd/wire/*.so
+	rm -rf $(VENV) $(GPU_VENV) build dist *.egg-info rpcd/wire/*.so
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
@@ -38,9 +70,13 @@ $(BIN)/pip:
 $(VENV)/.has-rpcd: pyproject.toml setup.py $(NATIVE) | $(BIN)/pip
 	@command -v $(firstword $(CC)) >/dev/null || \
 	  { echo "rpcd needs C and C++ compilers. On Debian: apt install g++ python3-dev"; exit 1; }
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	$(BIN)/python $(INSTALL) --editable '.$(if $(CUDA),[$(CUDA)])'
 	@touch $@
 
-$(VENV)/.has-test $(VENV)/.has-lint: $(VENV)/.has-%: $(VENV)/.has-rpcd
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+$(VENV)/.has-test: $(VENV)/.has-rpcd
+	$(BIN)/python $(INSTALL) --editable '.[test,$(or $(CUDA),cuda)]'
+	@touch $@
+
+$(VENV)/.has-lint: $(VENV)/.has-rpcd
+	$(BIN)/python $(INSTALL) --editable '.[lint]'
 	@touch $@

@@ -1,17 +1,24 @@
 """`rpcd build`, and the compile cache."""
 
+import codecs
 import os
+import subprocess
 import time
 from pathlib import Path
 
 import pytest
 
-from rpcd.driver import Build, Compiler
+from rpcd.driver import Build, Compiler, Format
 from rpcd.owner import cache
+from rpcd.owner.formats import identify
 from tests.support.command import EXAMPLES, message
+from tests.support.devices import every_device, needs, on_standin, without_a_driver
+
+HELLO = EXAMPLES / "hello.cu"
 
 
-def test_several_sources_make_one_image_that_needs_no_compiler(rpcd):
+@every_device
+def test_several_sources_make_one_image_that_needs_no_compiler(rpcd, arch):
     (rpcd.directory / "my headers").mkdir()
     (rpcd.directory / "my headers" / "say.h").write_text("__device__ void say(int);")
     (rpcd.directory / "-say.cu").write_text(
@@ -21,11 +28,102 @@ def test_several_sources_make_one_image_that_needs_no_compiler(rpcd):
         "#include <rpcd.h>\n#include <say.h>\n"
         '__device__ int rpcd_main(int argc, char **) { say(argc); return rpcd::puts("") < 0; }'
     )
-    options = ["--arch", "cpu", "-o", "image", "-I", "my headers", '-DWORD="a b"']
+    options = ["--arch", arch, "-o", "image", "-I", "my headers", '-DWORD="a b"']
     built = rpcd("build", *options, "--", "main.cu", "-say.cu")
     assert (built.returncode, built.stdout, built.stderr) == (0, b"", b"")
-    result = rpcd("run", "--lanes=64", "image", "x", env={"PATH": "/nonexistent"})
+    result = rpcd("run", "image", "x", env={"CXX": "/nonexistent"})
     assert (result.returncode, result.stdout) == (0, b"2 a b\n")
+
+
+@every_device
+def test_linked_sources_keep_their_own_statics_and_need_no_main(rpcd, arch):
+    for name in "ab":
+        (rpcd.directory / f"{name}.cu").write_text(
+            f'#include <rpcd.h>\nstatic __device__ void say() {{ rpcd::puts("{name}"); }}\n'
+            f"__global__ void {name}() {{ say(); }}"
+        )
+    assert rpcd("build", "a.cu", "b.cu", "--arch", arch, "-o", "image").returncode == 0
+    assert rpcd("run", "--kernel=b", "--kernel=a", "image").stdout == b"b\na\n"
+    assert "rpcd_main" in message(rpcd("run", "image"))
+
+
+@pytest.mark.parametrize("arch", ["cpu", "sm_90"])
+@pytest.mark.parametrize(
+    ("other", "complaint"), [("", "missing"), ("__device__ int twice() { return 2; }", "twice")]
+)
+def test_a_link_error_names_the_function(rpcd, arch, other, complaint):
+    (rpcd.directory / "a.cu").write_text(
+        "__device__ int missing(), x; __device__ int twice() { return 1; }\n"
+        "__global__ void k() { x = missing(); }"
+    )
+    (rpcd.directory / "b.cu").write_text(other)
+    result = rpcd("build", "a.cu", "b.cu", "--arch", arch, "-o", "image")
+    assert result.returncode == 125
+    assert "a.cu, b.cu did not compile" in message(result)
+    assert complaint.encode() in result.stderr
+
+
+@needs("make")
+@pytest.mark.parametrize("arch", ["cpu", "sm_90"])
+def test_make_follows_the_depfile(rpcd, arch):
+    here = rpcd.directory
+    header = here / "o dd$#:\u00e9" / "n.h"
+    header.parent.mkdir()
+    header.write_text("// nothing")
+    (here / "unread.h").touch()
+    (here / "a.cu").write_text('#define H <n.h>\n#include H\n#if 0\n#include "unread.h"\n#endif')
+    (here / "b.cu").touch()
+    (here / "Makefile").write_text("my\\ image:\n\ttrue\ninclude deps")
+    options = ["--arch", arch, "-I", header.parent.name, "-o", "my image", "--depfile=deps"]
+    assert rpcd("build", "a.cu", "b.cu", *options).returncode == 0
+
+    def is_stale(*options):
+        return subprocess.run(["make", "--question", *options], cwd=here, timeout=60).returncode
+
+    assert [is_stale(), is_stale("-W", "unread.h")] == [0, 0]
+    assert [is_stale("-W", str(path)) for path in ("b.cu", header.relative_to(here))] == [1, 1]
+    header.unlink()
+    assert is_stale() == 1
+
+
+@without_a_driver
+def test_the_default_architecture_is_where_a_source_would_run(rpcd, standin):
+    assert "building for the CPU device" in message(rpcd("build", HELLO, "-o", "cpu"))
+    assert rpcd("build", HELLO, "-o", "gpu", env=standin).stderr == b""
+    formats = [identify(str(rpcd.directory / name)) for name in ("cpu", "gpu")]
+    assert formats == [Format.HOST, Format.CUBIN]
+    result = rpcd("build", HELLO, "-o", "none", "--arch=native")
+    assert result.returncode == 125
+    assert "no NVIDIA driver" in message(result)
+
+
+@on_standin
+def test_a_named_architecture_never_touches_the_driver(rpcd):
+    for sources in [HELLO], [HELLO, "empty.cu"]:
+        (rpcd.directory / "empty.cu").touch()
+        built = rpcd("build", *sources, "--arch=sm_80", "-o", "image", env={"STANDIN_LOG": "log"})
+        assert built.returncode == 0
+    assert not (rpcd.directory / "log").exists()
+
+
+@every_device
+def test_a_source_as_people_save_them(rpcd):
+    source = rpcd.directory / os.fsdecode(b"-it's caf\xe9 \xc3\xa9.cu")
+    source.write_bytes(
+        codecs.BOM_UTF8 + b"// caf\xe9\r\n" + HELLO.read_bytes().replace(b"\n", b"\r\n").rstrip()
+    )
+    result = rpcd("run", "--", source.name, "you")
+    assert (result.stdout, result.stderr) == (b"thread 0 of block 0 says hello, you\n", b"")
+
+
+def test_what_nvrtc_stumbles_on(rpcd):
+    (rpcd.directory / 'a "b".cu').write_text(HELLO.read_text())
+    assert rpcd("build", 'a "b".cu', "--arch=sm_90", "-o", "image").returncode == 0
+
+    (rpcd.directory / "n.h").write_bytes(codecs.BOM_UTF8 + b"#pragma once")
+    (rpcd.directory / "k.cu").write_text('#include "n.h"')
+    result = rpcd("build", "k.cu", "--arch=sm_90", "-o", "image")
+    assert "n.h starts with a byte order mark" in message(result)
 
 
 @pytest.mark.parametrize(
@@ -33,10 +131,15 @@ def test_several_sources_make_one_image_that_needs_no_compiler(rpcd):
     [
         (["bad.cu", "--arch=cpu", "-o", "old"], "bad.cu did not compile"),
         (["missing.cu", "--arch=cpu", "-o", "old"], "cannot read missing.cu"),
-        ([EXAMPLES / "hello.cu", "--arch=vax", "-o", "old"], "builds for vax"),
-        ([EXAMPLES / "hello.cu", "--arch=cpu", "-o", "no/such"], "cannot write no/such"),
-        ([EXAMPLES / "hello.cu", "--arch=cpu", "-o", "bad.cu"], "will not replace bad.cu"),
+        ([HELLO, "--arch=vax", "-o", "old"], "builds for vax"),
+        ([HELLO, "--arch=cpu", "-o", "no/such"], "cannot write no/such"),
+        ([HELLO, "--arch=cpu", "-o", "bad.cu"], "will not replace bad.cu"),
         (["good.cu", "--arch=cpu", "-o", "./good.h"], "will not replace ./good.h"),
+        (["bad.cu", "--arch=sm_90", "-o", "old", "--depfile=d"], "did not compile for sm_90"),
+        (["good.cu", "--arch=sm_90", "-o", "old", "--depfile=good.h"], "will not replace good.h"),
+        (["good.cu", "--arch=sm_90", "-o", "old", "--depfile=./old"], "both name old"),
+        (["good.cu", "--arch=sm_90", "-o", "old", "--depfile=no/such"], "cannot write no/such"),
+        (["good.cu", "--arch=sm_11", "-o", "old"], "cannot build for sm_11; it has sm_"),
     ],
 )
 def test_a_failed_build_changes_nothing(rpcd, arguments, complaint):
@@ -90,6 +193,7 @@ def test_the_cache_is_used_until_anything_changes(run, tmp_path):
     assert run() == (3, False)
 
 
+@every_device
 @pytest.mark.parametrize("variable", ["CPATH", "CPLUS_INCLUDE_PATH"])
 def test_headers_found_through_the_environment_are_tracked(rpcd, variable):
     for value, directory in enumerate(["last", "last", "first"], 1):

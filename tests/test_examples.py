@@ -1,10 +1,16 @@
 """Each example does what it says."""
 
 import random
+import shutil
+import subprocess
 
 import pytest
 
-from tests.support.command import EXAMPLES
+from tests.support.client import DEADLINE
+from tests.support.command import COMMAND, EXAMPLES
+from tests.support.devices import every_device, needs
+
+pytestmark = every_device
 
 
 def test_hello(rpcd):
@@ -32,12 +38,12 @@ def test_wc(rpcd):
     assert (result.returncode, result.stdout.split()) == (0, [*counts, b"-"])
 
 
-@pytest.mark.parametrize("lanes", [1, 32, 64])
-def test_reduce(rpcd, lanes):
-    result = rpcd("run", "--blocks=4", "--threads=128", "--lanes", lanes, EXAMPLES / "reduce.cu")
-    *progress, last = result.stdout.splitlines()
-    assert last == b"total: %d" % sum(range(1_000_001))
-    assert len(progress) == 4 * (128 // lanes + 1)
+def test_reduce(rpcd, device):
+    for lanes in [1, 32, 64] if device == "cpu" else [32]:
+        shape = ["--blocks=4", "--threads=128", f"--lanes={lanes}"]
+        *progress, last = rpcd("run", *shape, EXAMPLES / "reduce.cu").stdout.splitlines()
+        assert last == b"total: %d" % sum(range(1_000_001))
+        assert len(progress) == 4 * (128 // lanes + 1)
 
 
 def test_mandelbrot(rpcd):
@@ -47,3 +53,24 @@ def test_mandelbrot(rpcd):
     assert (magic, size, depth, len(pixels)) == (b"P6", b"640 480", b"255", 640 * 480 * 3)
     black = sum(pixels[at : at + 3] == b"\0\0\0" for at in range(0, len(pixels), 3))
     assert black / (640 * 480) * 3.2 * 2.4 == pytest.approx(1.507, abs=0.04)  # the set's area
+
+
+@needs("cmake")
+def test_the_cmake_project(rpcd, arch):
+    project = shutil.copytree(EXAMPLES / "cmake", rpcd.directory / "my project")
+    env = rpcd.environment | {"PATH": f"{COMMAND.parent}:{rpcd.environment['PATH']}"}
+
+    def run(*command):
+        return subprocess.run(
+            command, cwd=project, env=env, capture_output=True, text=True, timeout=2 * DEADLINE
+        )
+
+    assert run("cmake", "-B", "build", "--toolchain=rpcd.cmake", f"-DARCH={arch}").stderr == ""
+    assert run("cmake", "--build", "build").returncode == 0
+    assert "0 tests failed out of 3" in run("ctest", "--test-dir", "build").stdout
+
+    assert "Generating" not in run("cmake", "--build", "build").stdout
+    header = project / "primes.h"
+    header.write_text(header.read_text().replace("FirstPrime = 2", "FirstPrime = 3"))
+    assert run("cmake", "--build", "build").returncode == 0
+    assert "2 tests failed out of 3" in run("ctest", "--test-dir", "build").stdout

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from tests.support.command import PROGRAMS, message, read_line
+from tests.support.devices import every_device
 
 
 def random_script(seed):
@@ -53,6 +54,7 @@ def host_program(tmp_path_factory):
     return program
 
 
+@every_device
 @pytest.mark.parametrize("seed", range(4))
 def test_random_calls_agree_with_c_on_the_host(rpcd, host_program, tmp_path_factory, seed):
     script = "".join("{} {} {}\n".format(*call) for call in random_script(seed)).encode()
@@ -71,6 +73,7 @@ def contents(directory):
     return {path.name: path.read_bytes() for path in directory.iterdir()}
 
 
+@every_device
 def test_each_lane_has_its_own_file_and_lanes_share_a_stream_by_lines(rpcd):
     lines = [b"%d %s\n" % (n, b"x" * (n % 150)) for n in range(5000)]
     result = rpcd.source(
@@ -89,8 +92,9 @@ def test_each_lane_has_its_own_file_and_lanes_share_a_stream_by_lines(rpcd):
     assert sorted(x for f in files for x in f.read_bytes().splitlines(True)) == sorted(lines)
 
 
-def test_a_large_read_and_write_are_whole(rpcd):
-    data = random.Random(1).randbytes(9_000_001)
+@every_device
+def test_a_large_read_and_write_are_whole(rpcd, device):
+    data = random.Random(1).randbytes(9_000_001 if device == "cpu" else 1_100_001)
     result = rpcd.source(
         """
         void *buffer = rpcd::malloc(10000000);
@@ -103,6 +107,7 @@ def test_a_large_read_and_write_are_whole(rpcd):
     assert result.stdout == data
 
 
+@every_device
 def test_files_are_made_with_the_callers_umask_and_any_name(rpcd):
     result = rpcd.source(
         'rpcd::fputs("kept", rpcd::fopen(argv[1], "w")); return rpcd::remove("empty");',
@@ -139,6 +144,7 @@ def test_input_that_was_not_asked_for_is_left_to_the_next_program(rpcd, calls, l
         assert (result.returncode, stdin.read()) == (0, left)
 
 
+@every_device
 def test_two_warps_can_pass_more_through_a_fifo_than_it_holds(rpcd):
     os.mkfifo(rpcd.directory / "fifo")
     result = rpcd.source(
@@ -200,6 +206,7 @@ def test_a_write_that_fails_later_is_told_to_the_program(rpcd, learn):
     assert (result.returncode, result.stderr) == (0, b"")
 
 
+@every_device
 @pytest.mark.parametrize(("own", "status"), [(0, 125), (3, 3)])
 def test_a_failed_write_that_the_program_never_heard_of_is_told_to_the_user(rpcd, own, status):
     result = rpcd.source(f'rpcd::fputs("text", rpcd::fopen("/dev/full", "w")); return {own};')
@@ -224,6 +231,7 @@ def test_the_limit_on_open_files(rpcd):
     assert "4096 files are open" in message(result)
 
 
+@every_device
 def test_system_runs_in_the_callers_world_and_holds_up_only_its_own_lane(rpcd):
     process = rpcd.source(
         """

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from rpcd.libc.arena import Arena
 from tests.support import client as wire
 from tests.support.command import message
+from tests.support.devices import every_device
 
 MIB = 1 << 20
 
@@ -38,6 +39,7 @@ def test_the_arena_fails_only_when_no_gap_fits_and_loses_nothing(steps):
     assert arena.allocate(size) == base
 
 
+@every_device
 def test_a_small_heap_runs_out_with_one_hint_and_the_next_job_gets_its_own_size(rpcd):
     exhaust_and_retry = """
         void *blocks[2000];
@@ -70,6 +72,7 @@ def test_slabs_are_aligned_and_fill_the_heap(puppet):
     assert client.device.finish().returncode == 0
 
 
+@every_device
 def test_lanes_get_blocks_of_their_own(rpcd):
     result = rpcd.source(
         """

@@ -9,11 +9,13 @@ from collections import defaultdict
 import pytest
 
 from tests.support.command import message, read_line
+from tests.support.devices import every_device
 
 # The host's own functions, which on the CPU device pass rpcd by.
 HOST = 'extern "C" { int access(const char *, int); int creat(const char *, unsigned); }'
 
 
+@every_device
 def test_a_slow_reader_makes_the_device_wait_and_loses_nothing(rpcd):
     threads, lines, size = 256, 16, 1024
     process = rpcd.source(
@@ -21,7 +23,9 @@ def test_a_slow_reader_makes_the_device_wait_and_loses_nothing(rpcd):
         for (int line = 0; line < {lines}; line++)
           rpcd::printf("%3u %{size - 5}d\\n", threadIdx.x, line);
         __syncthreads();
+        #ifdef RPCD_CPU
         creat("finished", 0600);
+        #endif
         """,
         f"--threads={threads}",
         top=HOST,
@@ -56,6 +60,7 @@ def test_text_appears_while_the_kernel_waits_for_it_to_be_read(rpcd):
     assert rpcd.finish(process).returncode == 0
 
 
+@every_device
 def test_stdout_and_stderr_and_commands_keep_the_order_of_the_calls(rpcd):
     result = rpcd.source(
         """
@@ -93,6 +98,7 @@ def test_a_pipe_that_someone_made_non_blocking_loses_nothing(rpcd):
     assert process.wait() == 0
 
 
+@every_device
 def test_a_closed_pipe_ends_the_job_quietly(rpcd):
     process = rpcd.source('for (;;) rpcd::puts("y");', start=True)
     assert read_line(process.stdout) == b"y\n"
@@ -135,6 +141,7 @@ def test_a_timeout_gives_up_on_a_reader_that_never_reads(rpcd, body):
     )
 
 
+@every_device
 @pytest.mark.parametrize(
     ("end", "status"), [("rpcd::exit(5)", 5), ("rpcd::abort()", 134), ("__trap()", 139)]
 )

@@ -1,6 +1,7 @@
 """`rpcd run` as a command: its arguments, its signals, and how it fails."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import pytest
 
 from rpcd import __version__
 from tests.support.command import EXAMPLES, message, read_line
+from tests.support.devices import every_device, without_a_driver
 
 HELLO = EXAMPLES / "hello.cu"
 ENDLESS = 'rpcd::puts("before"); for (volatile bool on = true; on;) continue;'
@@ -22,12 +24,14 @@ def test_help_version_and_include_dir(rpcd):
     assert Path(os.fsdecode(rpcd("include-dir").stdout.rstrip()), "rpcd.h").is_file()
 
 
+@every_device
 def test_the_status_is_the_or_of_what_threads_return(rpcd):
     body = "return threadIdx.x == 33 ? 256 + 4 : blockIdx.x == 1 && threadIdx.x == 0;"
     result = rpcd.source(body, "--blocks=2", "--threads=40")
     assert (result.returncode, result.stdout, result.stderr) == (5, b"", b"")
 
 
+@every_device
 def test_words_after_the_program_are_the_programs(rpcd):
     words = [b"--threads", b"9", b"--", b"-h", b"", b"caf\xe9", "é".encode()]
     result = rpcd.source(
@@ -42,6 +46,7 @@ def test_words_after_the_program_are_the_programs(rpcd):
     assert result.stdout.split(b"\n") == [b"main.cu", *words, b"8 \xff=1 (null) 42"]
 
 
+@without_a_driver
 def test_auto_says_when_a_source_falls_back_to_the_cpu(rpcd, plain_image):
     result = rpcd("run", HELLO, env={"RPCD_DEVICE": None})
     assert result.returncode == 0
@@ -50,6 +55,7 @@ def test_auto_says_when_a_source_falls_back_to_the_cpu(rpcd, plain_image):
     assert rpcd("run", "--device=auto", plain_image("plain")).stderr == b""
 
 
+@without_a_driver
 def test_a_broken_driver_is_an_error_and_never_a_fallback(rpcd):
     info = rpcd.directory / "plugins" / "gpu-1.dist-info"
     info.mkdir(parents=True)
@@ -106,6 +112,7 @@ def elf_for(machine):
         ("other.so", elf_for(21), "build it again for"),
         ("k.cubin", elf_for(190), "is a cubin"),
         ("k.hsaco", elf_for(224), "is an AMD code object"),
+        ("k.fatbin", b"\x50\xed\x55\xba", "is a fatbin"),
         ("k.ptx", b"// PTX\n.version 8.0\n", "is PTX"),
         ("typo.cu", b"int x = y;", "typo.cu did not compile"),
         ("empty.cu", b"", "rpcd_main"),
@@ -119,8 +126,11 @@ def test_a_file_that_cannot_run(rpcd, name, content, complaint):
     assert complaint in message(result)
 
 
+@every_device
 def test_a_compile_error_comes_with_the_compilers_words(rpcd):
-    assert b"main.cu:4:" in rpcd.source("return undeclared;").stderr
+    result = rpcd.source("return undeclared;")
+    assert result.returncode == 125
+    assert re.search(rb"main\.cu[:(]4[:)].*undeclared", result.stderr)
 
 
 def test_shared_objects_that_are_no_images(rpcd, plain_image):
@@ -143,19 +153,33 @@ def test_shared_objects_that_are_no_images(rpcd, plain_image):
         ([], {"CXX": "no-such-compiler"}, "CXX names no-such-compiler"),
         (["--device=tpu"], {}, "there is no device tpu; use auto or one of: cpu:0"),
         (["--device=cpu:1"], {}, "there is no device cpu:1"),
-        (["--threads=1025"], {}, "at most 1024 threads"),
-        (["--threads-z=65"], {}, "--threads-z is at most 64"),
-        (["--ports=16385"], {}, "1 to 16384 ports"),
-        (["--heap=999999T"], {}, "lower --heap"),
-        (["--kernel=nothing"], {}, "has no kernel nothing"),
     ],
 )
-def test_a_job_that_cannot_start(rpcd, options, env, complaint):
+def test_a_device_that_is_not_to_be_had(rpcd, options, env, complaint):
     result = rpcd("run", *options, HELLO, env=env)
     assert (result.returncode, result.stdout) == (125, b"")
     assert complaint in message(result)
 
 
+@every_device
+@pytest.mark.parametrize(
+    ("option", "complaint"),
+    [
+        ("--threads=1025", "at most 1024 threads"),
+        ("--threads-z=65", "--threads-z is at most 64"),
+        ("--blocks-y=65536", "--blocks-y is at most 65535"),
+        ("--ports=16385", "1 to 16384 ports"),
+        ("--heap=999999T", "lower --heap"),
+        ("--kernel=nothing", "has no kernel nothing"),
+    ],
+)
+def test_a_job_that_cannot_start(rpcd, option, complaint):
+    result = rpcd("run", option, HELLO)
+    assert (result.returncode, result.stdout) == (125, b"")
+    assert complaint in message(result)
+
+
+@every_device
 def test_a_timeout_ends_an_endless_kernel(rpcd):
     result = rpcd.source(ENDLESS, "--timeout=2")
     assert (result.returncode, result.stdout) == (124, b"before\n")
@@ -170,6 +194,7 @@ def test_a_timeout_does_not_count_compiling(rpcd):
     assert rpcd("run", "--timeout=2", HELLO, env={"CXX": str(slow)}).returncode == 0
 
 
+@every_device
 @pytest.mark.parametrize(
     "body",
     [
@@ -209,6 +234,7 @@ def runner_of(rpcd, process):
     return runner
 
 
+@every_device
 def test_a_killed_runner_is_reported(rpcd):
     process = rpcd.source(ENDLESS, start=True)
     os.kill(runner_of(rpcd, process), signal.SIGKILL)
@@ -222,6 +248,7 @@ def test_statuses_survive_a_parent_that_ignores_sigchld(rpcd, plain_image):
     assert rpcd.source('return rpcd::system("exit 3") >> 8;', prefix=careless).returncode == 3
 
 
+@every_device
 def test_the_runner_dies_with_its_server(rpcd):
     process = rpcd.source(ENDLESS, start=True)
     os.kill(runner_of(rpcd, process), signal.SIGSTOP)  # So it cannot notice and leave by itself.
@@ -229,6 +256,7 @@ def test_the_runner_dies_with_its_server(rpcd):
     assert rpcd.finish(process).stdout == b""  # The runner holds the pipe until it dies.
 
 
+@every_device
 def test_ctrl_z_stops_the_kernel_too(rpcd):
     body = 'rpcd::puts("before"); rpcd::putchar(rpcd::fgetc(rpcd::in()));'
     process = rpcd.source(body, stdin=subprocess.PIPE, start=True, process_group=0)
@@ -241,7 +269,9 @@ def test_ctrl_z_stops_the_kernel_too(rpcd):
     assert rpcd.finish(process, b"x").stdout == b"x"
 
 
-@pytest.mark.parametrize("modules", ["rpcd.cli.main, rpcd.api.run", "rpcd.owner.runner, rpcd_cpu"])
+@pytest.mark.parametrize(
+    "modules", ["rpcd.cli.main, rpcd.cli.loader", "rpcd.owner.runner, rpcd_cpu, rpcd_cuda"]
+)
 def test_only_the_server_loads_its_libraries(modules):
     script = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True, timeout=60).split()

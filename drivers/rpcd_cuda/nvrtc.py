@@ -37,6 +37,7 @@ def run(
     text: bytes, name: str, options: Sequence[str], product: Literal["CUBIN", "LTOIR"]
 ) -> Outcome:
     nvrtc = bindings.load("nvrtc")
+    name = f"./{name}" if name.startswith("-") else name  # Or it is taken for an option.
     with contextlib.ExitStack() as stack:
         program = _call("nvrtcCreateProgram", text, os.fsencode(name), 0, [], [])
         stack.callback(nvrtc.nvrtcDestroyProgram, program)

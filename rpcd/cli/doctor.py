@@ -42,7 +42,9 @@ def _findings(name: str) -> Iterator[Finding]:
             said.add(finding.text)
         for ordinal, device in enumerate(driver.devices()):
             finding = _round_trip(f"{name}:{ordinal}", device)
-            yield finding._replace(text="as above") if finding.text in said else finding
+            yield (
+                Finding(finding.subject, "unusable, as above") if finding.text in said else finding
+            )
     except DriverError as error:
         if str(error) not in said:
             yield Finding("driver", str(error), is_problem=True)

@@ -17,6 +17,7 @@ ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"
 PROGRAMS = ROOT / "tests" / "programs"
 COMMAND = Path(sys.executable).with_name("rpcd")
+LOADER = COMMAND.with_name("rpcd-loader")
 
 # A test runner that was started in the background has SIGINT ignored, and would pass that on.
 DEFAULT_SIGNALS = [shutil.which("env"), "--default-signal"]
@@ -36,6 +37,15 @@ class Rpcd(contextlib.ExitStack):
         process = self.start(*arguments, **{"stdin": subprocess.PIPE, **keywords})
         return self.finish(process, input if process.stdin else None)
 
+    def loader(self, *arguments, **keywords):
+        return self(*arguments, program=LOADER, **keywords)
+
+    def python(self, script, **keywords):
+        """What a script prints, which uses a driver directly."""
+        result = self("-c", script, program=sys.executable, **keywords)
+        assert result.returncode == 0, result.stderr.decode()
+        return result.stdout
+
     def source(self, body, *options, top="", args=(), start=False, **keywords):
         """Run `body` as rpcd_main, with `top` before it."""
         (self.directory / "main.cu").write_text(
@@ -44,12 +54,12 @@ class Rpcd(contextlib.ExitStack):
         )
         return (self.start if start else self)("run", *options, "main.cu", *args, **keywords)
 
-    def start(self, *arguments, env=(), prefix=(), **keywords):
+    def start(self, *arguments, env=(), prefix=(), program=COMMAND, **keywords):
         defaults = {"stdin": subprocess.DEVNULL, "cwd": self.directory}
         defaults |= {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         words = [word if isinstance(word, bytes) else str(word) for word in arguments]
         merged = {k: v for k, v in (self.environment | dict(env)).items() if v is not None}
-        command = [*DEFAULT_SIGNALS, *prefix, COMMAND, *words]
+        command = [*DEFAULT_SIGNALS, *prefix, program, *words]
         process = subprocess.Popen(command, env=merged, **defaults | keywords)
         self.enter_context(process)
         self.callback(process.kill)

@@ -73,15 +73,18 @@ static std::string cubin_ptx(const char *cubin) {
     return field<Elf64_Shdr>(cubin, header.e_shoff + index * sizeof(Elf64_Shdr));
   };
   const char *names = cubin + section(header.e_shstrndx).sh_offset;
+  std::string ptx;
   for (u32 i = 0; i < header.e_shnum; i++) {
-    if (strcmp(names + section(i).sh_name, ".nv_debug_ptx_txt")) continue;
-    std::string ptx(cubin + section(i).sh_offset, section(i).sh_size);
-    for (char &c : ptx) c = c ? c : '\n';
-    // PTX's major version follows CUDA's, and a driver runs every cubin of its own major version.
-    require(ptx_version(ptx) / 10 <= newest_ptx_version() / 10, ERROR_INVALID_IMAGE);
-    return ptx;
+    // A linker adds a number to the name.
+    if (!std::string(names + section(i).sh_name).starts_with(".nv_debug_ptx_txt")) continue;
+    if (!ptx.empty()) refuse("this cubin holds several files' PTX; the stand-in needs LTO");
+    ptx.assign(cubin + section(i).sh_offset, section(i).sh_size);
   }
-  refuse("this cubin holds no PTX; the stand-in needs -lineinfo");
+  if (ptx.empty()) refuse("this cubin holds no PTX; the stand-in needs -lineinfo");
+  for (char &c : ptx) c = c ? c : '\n';
+  // PTX's major version follows CUDA's, and a driver runs every cubin of its own major version.
+  require(ptx_version(ptx) / 10 <= newest_ptx_version() / 10, ERROR_INVALID_IMAGE);
+  return ptx;
 }
 
 // A fatbin is a header, then entries that each have a header and a payload.

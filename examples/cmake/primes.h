@@ -1,0 +1,5 @@
+#pragma once
+
+constexpr unsigned FirstPrime = 2;
+
+__device__ bool is_prime(unsigned n);
