@@ -8,10 +8,9 @@ CUDA ?= $(shell nvidia-smi 2>/dev/null | \
 
 # A folder that `make wheels` has filled, to install from with no network.
 WHEELS ?=
-INSTALL := -m pip install --quiet --disable-pip-version-check \
+INSTALL := install --quiet --disable-pip-version-check \
   $(if $(WHEELS),--no-index --find-links '$(abspath $(WHEELS))')
 
-GPU_VENV ?= .venv-gpu
 GPU_PYTHON_VERSION ?= 3.12
 REPORT ?= gpu-report.md
 
@@ -27,14 +26,9 @@ demo: $(VENV)/.has-rpcd
 test: $(VENV)/.has-test
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=8
 
-# This environment also sees the packages of $(PYTHON), so NVIDIA's need not be installed twice.
 test-gpu:
-	$(PYTHON) -m venv $(GPU_VENV) 2>/dev/null || $(PYTHON) -m venv --without-pip $(GPU_VENV)
-	$(PYTHON) -c 'import site; print("import site", \
-	  *(f"site.addsitedir({path!r})" for path in site.getsitepackages()), sep="; ")' \
-	  >"$$(echo $(GPU_VENV)/lib/python*/site-packages)/zz-inherited.pth"
-	$(GPU_VENV)/bin/python $(INSTALL) --editable '.[test,$(or $(CUDA),cuda)]'
-	$(GPU_VENV)/bin/python -m tests.gpu --report '$(REPORT)' $(PARTS)
+	tests/gpu/install.sh $(PYTHON) .venv-gpu $(INSTALL) --editable '.[test,$(or $(CUDA),cuda)]'
+	.venv-gpu/bin/python -m tests.gpu --report '$(REPORT)' $(PARTS)
 
 # With EXTRAS=test it leaves out NVIDIA's, which are most of the bytes.
 wheels: EXTRAS ?= test cuda
@@ -62,7 +56,7 @@ bench: $(VENV)/.has-rpcd
 	$(BIN)/python bench/compare.py
 
 clean:
-	rm -rf $(VENV) $(GPU_VENV) build dist *.egg-info rpcd/wire/*.so
+	rm -rf $(VENV) .venv-gpu build dist *.egg-info rpcd/wire/*.so
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
@@ -70,13 +64,13 @@ $(BIN)/pip:
 $(VENV)/.has-rpcd: pyproject.toml setup.py $(NATIVE) | $(BIN)/pip
 	@command -v $(firstword $(CC)) >/dev/null || \
 	  { echo "rpcd needs C and C++ compilers. On Debian: apt install g++ python3-dev"; exit 1; }
-	$(BIN)/python $(INSTALL) --editable '.$(if $(CUDA),[$(CUDA)])'
+	$(BIN)/pip $(INSTALL) --editable '.$(if $(CUDA),[$(CUDA)])'
 	@touch $@
 
 $(VENV)/.has-test: $(VENV)/.has-rpcd
-	$(BIN)/python $(INSTALL) --editable '.[test,$(or $(CUDA),cuda)]'
+	$(BIN)/pip $(INSTALL) --editable '.[test,$(or $(CUDA),cuda)]'
 	@touch $@
 
 $(VENV)/.has-lint: $(VENV)/.has-rpcd
-	$(BIN)/python $(INSTALL) --editable '.[lint]'
+	$(BIN)/pip $(INSTALL) --editable '.[lint]'
 	@touch $@

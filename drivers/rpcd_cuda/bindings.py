@@ -1,6 +1,7 @@
 """Finding NVIDIA's Python bindings, which are optional, and the libraries behind them."""
 
 import importlib
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -38,5 +39,5 @@ def first_call(library: str, call: Callable[[], Any]) -> Any:
     try:
         return call()
     except Exception as error:  # What they raise differs from release to release.
-        cause = str(error).partition("\n")[0][:100]
+        cause = re.split("\n|: No such file", str(error))[0]  # Then it lists where it looked.
         raise DriverError(f"cannot load {library} ({cause}); {INSTALL}") from error
