@@ -28,7 +28,7 @@ test: $(VENV)/.has-test
 
 test-gpu:
 	tests/gpu/install.sh $(PYTHON) .venv-gpu $(INSTALL) --editable '.[test,$(or $(CUDA),cuda)]'
-	.venv-gpu/bin/python -m tests.gpu --report '$(REPORT)' $(PARTS)
+	TEST_IMAGES='$(abspath $(WHEELS))' .venv-gpu/bin/python -m tests.gpu --report '$(REPORT)' $(PARTS)
 
 # With EXTRAS=test it leaves out NVIDIA's, which are most of the bytes.
 wheels: EXTRAS ?= test cuda
@@ -39,6 +39,7 @@ wheels: $(BIN)/pip
 	  sep="\n")' $(EXTRAS) | \
 	$(BIN)/pip download --quiet --disable-pip-version-check --requirement /dev/stdin \
 	  --only-binary :all: --python-version $(GPU_PYTHON_VERSION) --dest '$(or $(WHEELS),wheels)'
+	$(BIN)/python tests/support/freestanding.py '$(or $(WHEELS),wheels)'
 
 lint: $(VENV)/.has-test $(VENV)/.has-lint
 	$(BIN)/ruff check

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -63,6 +64,45 @@ def test_a_link_error_names_the_function(rpcd, arch, other, complaint):
     assert complaint.encode() in result.stderr
 
 
+@pytest.mark.parametrize("arch", ["cpu", "sm_90"])
+@pytest.mark.parametrize("others", [[], ["empty.cu"]])
+def test_a_variable_that_nobody_defines_is_an_error(rpcd, arch, others):
+    (rpcd.directory / "empty.cu").touch()
+    text = "extern __device__ int lost;\n__device__ int rpcd_main(int, char **) { return lost; }\n"
+    for ending, status in ("", 125), ("__device__ int lost = 3;", 0):
+        (rpcd.directory / "a.cu").write_text(text + ending)
+        result = rpcd("build", "a.cu", "--arch", arch, *others, "-o", "image")
+        assert (result.returncode, b"lost" in result.stderr) == (status, status != 0)
+
+
+@every_device
+def test_rpcd_main_and_cs_common_headers_need_nothing_else(rpcd, arch):
+    names = ["assert.h", "math.h", "stddef.h", "stdint.h", "stdio.h", "cstdio"]
+    (rpcd.directory / "empty.cu").touch()
+    (rpcd.directory / "a.cu").write_text(
+        "".join(f"#include <{name}>\n" for name in names)
+        + '__device__ int rpcd_main(int n, char **) { std::printf("hi"); return uint8_t(-n); }'
+    )
+    assert rpcd("build", "a.cu", "empty.cu", "--arch", arch, "-o", "image").returncode == 0
+    for program in "a.cu", "image":
+        result = rpcd("run", program)
+        assert (result.returncode, result.stdout, result.stderr) == (255, b"hi", b"")
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_signal_stops_nvrtc_and_leaves_nothing(rpcd, number, status):
+    (rpcd.directory / "k.cu").write_text(
+        "".join(f"__global__ void k{n}(double *p) {{ *p = sin(*p); }}\n" for n in range(50_000))
+    )
+    process = rpcd.start("build", "k.cu", "--arch=sm_90", "-o", "image")
+    while len(os.listdir(f"/proc/{process.pid}/task")) == 1:
+        assert process.poll() is None
+        os.sched_yield()
+    process.send_signal(number)
+    assert rpcd.finish(process).returncode == status
+    assert os.listdir(rpcd.directory) == ["k.cu"]
+
+
 @needs("make")
 @pytest.mark.parametrize("arch", ["cpu", "sm_90"])
 def test_make_follows_the_depfile(rpcd, arch):
@@ -120,6 +160,9 @@ def test_what_nvrtc_stumbles_on(rpcd):
     (rpcd.directory / 'a "b".cu').write_text(HELLO.read_text())
     assert rpcd("build", 'a "b".cu', "--arch=sm_90", "-o", "image").returncode == 0
 
+    (rpcd.directory / "k.cu").write_text("#include <vector>")
+    assert b"no host code" in rpcd("build", "k.cu", "--arch=sm_90", "-o", "image").stderr
+
     (rpcd.directory / "n.h").write_bytes(codecs.BOM_UTF8 + b"#pragma once")
     (rpcd.directory / "k.cu").write_text('#include "n.h"')
     result = rpcd("build", "k.cu", "--arch=sm_90", "-o", "image")
@@ -133,7 +176,9 @@ def test_what_nvrtc_stumbles_on(rpcd):
         (["missing.cu", "--arch=cpu", "-o", "old"], "cannot read missing.cu"),
         ([HELLO, "--arch=vax", "-o", "old"], "builds for vax"),
         ([HELLO, "--arch=cpu", "-o", "no/such"], "cannot write no/such"),
-        ([HELLO, "--arch=cpu", "-o", "bad.cu"], "will not replace bad.cu"),
+        ([HELLO, "--arch=cpu", "-o", "bad.cu"], "bad.cu is a name for a source"),
+        ([HELLO, "--arch=sm_90", "-o", "new.ptx"], "new.ptx is a name for a source or PTX"),
+        (["good.cu", "-DX", "good.h", "--arch=cpu", "-o", "old"], "good.h is not a source"),
         (["good.cu", "--arch=cpu", "-o", "./good.h"], "will not replace ./good.h"),
         (["bad.cu", "--arch=sm_90", "-o", "old", "--depfile=d"], "did not compile for sm_90"),
         (["good.cu", "--arch=sm_90", "-o", "old", "--depfile=good.h"], "will not replace good.h"),

@@ -65,7 +65,7 @@ def test_images_from_nvcc(rpcd, kind):
 
     if kind == "-fatbin":
         (rpcd.directory / "cut").write_bytes((rpcd.directory / "image").read_bytes()[:999])
-        check_refused(rpcd("run", "cut"), "cut is damaged", "build it again")
+        check_refused(rpcd("run", "cut"), "cut is damaged or cut short", "build it again")
 
 
 @cuda_devices
@@ -74,7 +74,7 @@ def test_a_cubin_that_is_cut_short_never_reaches_cuda(rpcd):
     cubin = (rpcd.directory / "image").read_bytes()
     for size in 30, 9000, len(cubin) - 1:
         (rpcd.directory / "cut").write_bytes(cubin[:size])
-        check_refused(rpcd("run", "cut"), "cut is damaged", "build it again")
+        check_refused(rpcd("run", "cut"), "cut is damaged or cut short", "build it again")
 
 
 @cuda_devices
@@ -118,6 +118,21 @@ def test_a_driver_that_does_not_load_is_an_error_and_not_the_cpu(rpcd):
     check_refused(result, "cannot load the NVIDIA driver", "install it again")
 
 
+@pytest.mark.parametrize(
+    ("body", "cause", "remedy"),
+    [
+        ("return 34;", "toolkit's stub", "LD_LIBRARY_PATH"),
+        ("*v = 10020; return 0;", "too old", "525"),
+    ],
+)
+def test_a_library_that_the_bindings_cannot_use(rpcd, body, cause, remedy):
+    command = ["cc", "-shared", "-fPIC", "-xc", "-", "-Wl,-soname,libcuda.so.1", "-olibcuda.so.1"]
+    source = f"int cuDriverGetVersion(int *v) {{ {body} }}"
+    subprocess.run(command, input=source, text=True, cwd=rpcd.directory, check=True)
+    result = rpcd("run", HELLO, env=AUTO | {"LD_LIBRARY_PATH": str(rpcd.directory)})
+    check_refused(result, cause, remedy)
+
+
 @on_standin
 def test_a_driver_without_the_bindings_is_an_error_and_not_the_cpu(rpcd):
     (rpcd.directory / "sitecustomize.py").write_text(
@@ -137,7 +152,8 @@ def test_a_driver_without_the_bindings_is_an_error_and_not_the_cpu(rpcd):
         ("ATTRIBUTES", "19=0", "cannot map the host's memory", "--device cpu"),
         ("ATTRIBUTES", "99=0", "cannot map the host's memory", "--device cpu"),
         ("ATTRIBUTES", "20=2", "prohibited compute mode", "nvidia-smi -c DEFAULT"),
-        ("FAIL", "cuInit=34", "toolkit's stub", "LD_LIBRARY_PATH"),
+        ("FAIL", "cuInit=214", "memory failed", "reset the GPU"),
+        ("FAIL", "cuInit=9999", "unknown error", "rpcd doctor"),
         ("FAIL", "cuInit=803", "of different releases", "reboot"),
         ("FAIL", "cuInit=999", "(cuInit: CUDA_ERROR_UNKNOWN)", "rpcd doctor"),
         ("FAIL", "cuDevicePrimaryCtxRetain=2", "out of memory", "nvidia-smi"),
@@ -157,7 +173,7 @@ def test_a_driver_of_cuda_12_needs_the_nvrtc_of_cuda_12(rpcd):
     if nvrtc.version().major == 12:
         assert (result.returncode, result.stderr) == (0, b"")
     else:
-        check_refused(result, "driver is too old", "gpu-rpcd[cuda12]")
+        check_refused(result, "driver is too old", "pip uninstall nvidia-cuda-nvrtc")
 
 
 @on_standin
@@ -196,6 +212,7 @@ def test_devices_go_by_uuid_and_ordinals_by_the_callers_environment(rpcd):
         (716, "misaligned"),
         (214, "memory failed"),
         (999, "UNKNOWN"),
+        (9999, "9999"),
     ],
 )
 def test_whatever_ends_a_kernel_is_a_fault_with_a_name(rpcd, code, cause):

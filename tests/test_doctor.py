@@ -38,6 +38,7 @@ def test_every_device_is_described_and_tried(rpcd):
     ("env", "working", "remedy"),
     [
         ({"STANDIN_FAIL": "cuInit=803"}, ["cpu:0"], "reboot"),
+        ({"STANDIN_FAIL": "cuInit=214"}, ["cpu:0"], "reset the GPU"),
         ({"STANDIN_GPUS": "1", "STANDIN_ATTRIBUTES": "99=0"}, ["cpu:0"], "use another GPU"),
         ({"STANDIN_GPUS": "1", "CXX": "absent"}, ["cuda:0"], "CXX names absent"),
     ],

@@ -73,4 +73,4 @@ def test_the_cmake_project(rpcd, arch):
     header = project / "primes.h"
     header.write_text(header.read_text().replace("FirstPrime = 2", "FirstPrime = 3"))
     assert run("cmake", "--build", "build").returncode == 0
-    assert "2 tests failed out of 3" in run("ctest", "--test-dir", "build").stdout
+    assert "3 tests failed out of 3" in run("ctest", "--test-dir", "build").stdout

@@ -1,50 +1,41 @@
 """LLVM's loader contract, and the `rpcd-loader` command."""
 
 import fcntl
-import functools
 import os
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from rpcd.cli import loader
-from tests.support.command import EXAMPLES, LOADER, PROGRAMS, message
+from tests.support import freestanding as images
+from tests.support.command import EXAMPLES, LOADER, message
 from tests.support.compilers import link
-from tests.support.devices import cuda_devices, every_device, needs, on_standin
+from tests.support.devices import cuda_devices, every_device, on_standin
 
 CONSTRUCTED = ["construct 200", "construct 1000", "construct default"]
 DESTROYED = ["destroy default", "destroy 1000", "destroy 200"]
 
 
-@pytest.fixture(scope="session")
-def freestanding(tmp_path_factory):
-    """Builds programs/freestanding.c as PTX."""
+@pytest.fixture
+def freestanding(tmp_path):
+    def find(variant):
+        carried = images.path_of(variant, os.environ.get("TEST_IMAGES") or tmp_path)
+        if not (carried.exists() or images.CLANG):
+            pytest.skip("clang-22 is not installed, and `make wheels` left no images")
+        return carried if carried.exists() else images.build(variant, tmp_path)
 
-    @functools.cache
-    def build(*flags, llvm=23):
-        image = tmp_path_factory.mktemp("image") / "image.ptx"
-        target = ["--target=nvptx64-nvidia-cuda", "-march=sm_75", "--cuda-feature=+ptx80"]
-        options = ["-ffreestanding", "-nogpulib", "-O2", "-Wall", "-Wextra", "-Werror", *flags]
-        source = [f"-DLLVM={llvm}", "-S", PROGRAMS / "freestanding.c", "-o", image]
-        subprocess.run(["clang-22", *target, *options, *source], check=True, timeout=60)
-        return image
-
-    return build
+    return find
 
 
 def lines(result):
     return result.stdout.decode().splitlines()
 
 
-@needs("clang-22")
 @cuda_devices
-@pytest.mark.parametrize(
-    ("llvm", "flags", "status"), [(19, ["-DOLD"], 21), (22, ["-DOLD"], 21), (23, [], 5)]
-)
-def test_both_conventions(rpcd, freestanding, llvm, flags, status):
-    (rpcd.directory / "image").symlink_to(freestanding(*flags, llvm=llvm))
+@pytest.mark.parametrize(("variant", "status"), [("llvm19", 21), ("llvm22", 21), ("llvm23", 5)])
+def test_both_conventions(rpcd, freestanding, variant, status):
+    (rpcd.directory / "image").symlink_to(freestanding(variant))
     shape = ["--threads", 4, "--threads-z", 2, "--blocks-y", 2]
     env = {"FRANCE": "Paris", "GERMANY": "Berlin"}
     result = rpcd.loader(*shape, "./image", "1", "-threads", "", env=env)
@@ -53,51 +44,46 @@ def test_both_conventions(rpcd, freestanding, llvm, flags, status):
     assert (result.returncode, result.stderr) == (status, b"")
 
 
-@needs("clang-22")
 @on_standin
 def test_a_cubins_constructors_are_found_too(rpcd, freestanding):
-    ptx = freestanding("-DOLD", "-gline-directives-only").read_bytes()
+    ptx = freestanding("lines").read_bytes()
     result = rpcd.loader("-", input=link("PTX", ptx))
     assert lines(result) == [*CONSTRUCTED, "begin", "-", "end", *DESTROYED]
     assert result.returncode == 16
 
 
-@needs("clang-22")
 @cuda_devices
 def test_named_kernels_run_between_the_constructors_and_the_destructors(rpcd, freestanding):
-    result = rpcd.loader("-kernel", "greet", "--kernel=greet", freestanding("-DOLD", llvm=22))
+    result = rpcd.loader("-kernel", "greet", "--kernel=greet", freestanding("llvm22"))
     assert (result.returncode, lines(result)) == (0, [*CONSTRUCTED, "greet", "greet", *DESTROYED])
 
-    result = rpcd.loader("--kernel=_start", freestanding())
+    result = rpcd.loader("--kernel=_start", freestanding("llvm23"))
     assert (result.returncode, result.stdout) == (1, b"")
     assert "has no kernel _start without parameters" in message(result)
 
 
-@needs("clang-22")
 @cuda_devices
 def test_an_image_with_no_client_just_runs(rpcd, freestanding):
-    result = rpcd.loader("--threads=3", "--heap=999T", freestanding("-DSILENT"))
+    result = rpcd.loader("--threads=3", "--heap=999T", freestanding("silent"))
     assert (result.returncode, result.stdout, result.stderr) == (1, b"", b"")
 
 
-@needs("clang-22")
 @cuda_devices
 @pytest.mark.parametrize(
-    ("flag", "complaint"),
+    ("variant", "complaint"),
     [
-        ("-DPADDING=8", "has 2104 bytes, not 552 or 2096; build it with"),
-        ("-D_begin=other", "has no kernel _begin; link it with"),
+        ("padded", "has 2104 bytes, not 552 or 2096; build it with"),
+        ("beginless", "has no kernel _begin; link it with"),
     ],
 )
 def test_an_image_that_breaks_the_contract_is_refused_before_it_runs(
-    rpcd, freestanding, flag, complaint
+    rpcd, freestanding, variant, complaint
 ):
-    result = rpcd("run", freestanding(flag))
+    result = rpcd("run", freestanding(variant))
     assert (result.returncode, result.stdout) == (125, b"")
     assert complaint in message(result)
 
 
-@needs("clang-22")
 @on_standin
 @pytest.mark.parametrize(
     ("levels", "size", "status"),
@@ -106,7 +92,7 @@ def test_an_image_that_breaks_the_contract_is_refused_before_it_runs(
 def test_the_stack_is_llvms_unless_the_environment_says(rpcd, freestanding, levels, size, status):
     """Only the stand-in is sure to notice an overflow."""
     env = {"LIBOMPTARGET_STACK_SIZE": size}
-    result = rpcd.loader(freestanding(), "descend", chr(ord("a") + levels), env=env)
+    result = rpcd.loader(freestanding("llvm23"), "descend", chr(ord("a") + levels), env=env)
     assert result.returncode == status
 
 
@@ -118,18 +104,16 @@ def test_a_stack_size_that_cannot_be(rpcd, size):
     assert "LIBOMPTARGET_STACK_SIZE" in message(result)
 
 
-@needs("clang-22")
 @on_standin
 def test_a_driver_that_cannot_tell_the_conventions_apart_does_not_guess(rpcd, freestanding):
-    result = rpcd.loader(freestanding(), env={"STANDIN_VERSION": "12020"})
+    result = rpcd.loader(freestanding("llvm23"), env={"STANDIN_VERSION": "12020"})
     assert (result.returncode, result.stdout) == (1, b"")
     assert "too old to tell how" in message(result)
 
 
-@needs("clang-22")
 @cuda_devices
 def test_resource_usage(rpcd, freestanding):
-    result = rpcd.loader("--print-resource-usage", freestanding("-DOLD", llvm=22))
+    result = rpcd.loader("--print-resource-usage", freestanding("llvm22"))
     found = re.findall(r"^(\w+) registers: [1-9][0-9]*$", result.stdout.decode(), re.MULTILINE)
     assert found == ["_begin", "_start", "_end"]
 
@@ -148,7 +132,7 @@ def test_the_image_chooses_the_device_and_may_come_on_stdin(rpcd, arch):
         "--threads 3 --blocks 2",
         "-threads 3 -blocks=2",
         "-threads-y=3 --blocks-z 2 -no-parallelism --print-resource-usage=false --",
-        "-print-resource-usage -threads-z 6 -no-parallelism=1 -D X -DY",
+        "-print-resource-usage -threads-z 6 -no-daemon=1 -D X -DY",
     ],
 )
 def test_llvms_spellings(rpcd, plain_image, options):
@@ -164,7 +148,7 @@ def test_llvms_spellings(rpcd, plain_image, options):
         (["-threads"], "expected one argument"),
         (["-no-parallelism=maybe", "x"], "--no-parallelism"),
         (["missing"], "cannot read missing"),
-        (["-"], "is not a program"),
+        (["-"], "standard input is not a program"),
         (["amd"], "amd is an AMD code object, and no installed driver runs that"),
     ],
 )

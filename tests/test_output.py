@@ -23,7 +23,7 @@ def test_a_slow_reader_makes_the_device_wait_and_loses_nothing(rpcd):
         for (int line = 0; line < {lines}; line++)
           rpcd::printf("%3u %{size - 5}d\\n", threadIdx.x, line);
         __syncthreads();
-        #ifdef RPCD_CPU
+        #ifdef RPCD_CPU // A GPU cannot show that it has finished, so there we check only the text.
         creat("finished", 0600);
         #endif
         """,

@@ -14,7 +14,8 @@ from tests.support.command import EXAMPLES, message, read_line
 from tests.support.devices import every_device, without_a_driver
 
 HELLO = EXAMPLES / "hello.cu"
-ENDLESS = 'rpcd::puts("before"); for (volatile bool on = true; on;) continue;'
+# NVIDIA's assembler deletes an endless loop that reads only a local, even a volatile one.
+ENDLESS = 'rpcd::puts("before"); static volatile bool on = true; while (on) continue;'
 
 
 def test_help_version_and_include_dir(rpcd):
@@ -180,10 +181,11 @@ def test_a_job_that_cannot_start(rpcd, option, complaint):
 
 
 @every_device
-def test_a_timeout_ends_an_endless_kernel(rpcd):
-    result = rpcd.source(ENDLESS, "--timeout=2")
+def test_a_timeout_ends_an_endless_kernel(rpcd, device):
+    seconds = 2 if device == "cpu" else 8  # Loading counts, which on a GPU waits for other tests.
+    result = rpcd.source(ENDLESS, f"--timeout={seconds}")
     assert (result.returncode, result.stdout) == (124, b"before\n")
-    assert "timed out after 2 s" in message(result)
+    assert f"timed out after {seconds} s" in message(result)
     assert rpcd.processes() == []
 
 
@@ -257,7 +259,7 @@ def test_the_runner_dies_with_its_server(rpcd):
 
 
 @every_device
-def test_ctrl_z_stops_the_kernel_too(rpcd):
+def test_ctrl_z_stops_the_runner_too(rpcd):
     body = 'rpcd::puts("before"); rpcd::putchar(rpcd::fgetc(rpcd::in()));'
     process = rpcd.source(body, stdin=subprocess.PIPE, start=True, process_group=0)
     runner = runner_of(rpcd, process)

@@ -1,5 +1,6 @@
 """Calling the CUDA driver API, and saying what its errors mean."""
 
+import ctypes
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,10 +11,12 @@ from rpcd_cuda.bindings import Version
 cuda = bindings.load("driver")
 
 _FIND_IT = "compute-sanitizer, or --device cpu, may say where"
+_OTHERWISE = "CUDA failed; check nvidia-smi, and run `rpcd doctor`"
 _HARDWARE = "see `nvidia-smi -q`, and reset the GPU"
 
 # What a kernel did. After any of these only the end of the process frees the context.
 _FAULTS = {
+    "ASSERT": "an assertion failed",
     "ILLEGAL_ADDRESS": f"it used a bad address; {_FIND_IT}",
     "MISALIGNED_ADDRESS": f"it used a misaligned address; {_FIND_IT}",
     "INVALID_ADDRESS_SPACE": f"it used an address in the wrong kind of memory; {_FIND_IT}",
@@ -46,46 +49,49 @@ _TROUBLES = {
 }
 
 
+class CudaError(DriverError):
+    def __init__(self, function: str, name: str, meanings: Mapping[str, str]) -> None:
+        self.name = name.removeprefix("CUDA_ERROR_")
+        meaning = (_FAULTS | _TROUBLES | dict(meanings)).get(self.name, _OTHERWISE)
+        # CUDA's own name for it, which is what one searches for, goes before the remedy.
+        cause, semicolon, remedy = meaning.partition("; ")
+        super().__init__(f"{cause} ({function}: {name}){semicolon}{remedy}")
+
+    def as_fault(self) -> DeviceFault:
+        """What it means if a kernel was running."""
+        if self.name == "ASSERT":
+            return DeviceAbort(_FAULTS["ASSERT"])  # The driver has printed which.
+        return DeviceFault(str(self))
+
+    @property
+    def is_fault(self) -> bool:
+        return self.name in _FAULTS
+
+
 def version() -> Version:
-    """The newest CUDA that the driver supports."""
-    (number,) = bindings.first_call("the NVIDIA driver", lambda: call("cuDriverGetVersion"))
-    return Version(number // 1000, number % 1000 // 10)
+    """The newest CUDA that the driver supports. The bindings can reach only a driver that works."""
+    number = ctypes.c_int()
+    if error := ctypes.CDLL(bindings.DRIVER).cuDriverGetVersion(ctypes.byref(number)):
+        raise CudaError("cuDriverGetVersion", cuda.CUresult(error).name, {})
+    return Version(number.value // 1000, number.value % 1000 // 10)
 
 
 def call(function: str, *arguments: object, **meanings: str) -> list[Any]:
     """The function's results. `meanings` has the cause and remedy of errors, by their names."""
-    error, *results = getattr(cuda, function)(*arguments)
-    check(function, error, meanings)
+    try:
+        error, *results = getattr(cuda, function)(*arguments)
+    except (KeyError, ValueError) as unknown:  # The driver is newer than the bindings.
+        raise CudaError(function, f"unknown error, {unknown}", {}) from unknown
+    if error != cuda.CUresult.CUDA_SUCCESS:
+        raise CudaError(function, error.name, meanings)
     return list(results)
 
 
 def attempt(function: str, *arguments: object, unless: str) -> list[Any] | None:
     """As `call`, but None for the error `unless`."""
-    error, *results = getattr(cuda, function)(*arguments)
-    if _name(error) == unless:
+    try:
+        return call(function, *arguments)
+    except CudaError as error:
+        if error.name != unless:
+            raise
         return None
-    check(function, error, {})
-    return list(results)
-
-
-def check(function: str, error: Any, meanings: Mapping[str, str]) -> None:
-    name = _name(error)
-    if name == "CUDA_SUCCESS":
-        return
-    if name == "ASSERT":  # The driver has printed it.
-        raise DeviceAbort("an assertion failed")
-    if name in _FAULTS:
-        raise DeviceFault(_tagged(_FAULTS[name], error.name))
-    meaning = meanings.get(name) or _TROUBLES.get(name)
-    meaning = meaning or "CUDA failed; check nvidia-smi, and run `rpcd doctor`"
-    raise DriverError(_tagged(meaning, f"{function}: {error.name}"))
-
-
-def _name(error: Any) -> str:
-    return str(error.name).removeprefix("CUDA_ERROR_")
-
-
-def _tagged(meaning: str, tag: str) -> str:
-    """CUDA's own name for an error, which is what one searches for, goes before the remedy."""
-    cause, semicolon, remedy = meaning.partition("; ")
-    return f"{cause} ({tag}){semicolon}{remedy}"

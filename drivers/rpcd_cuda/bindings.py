@@ -7,7 +7,11 @@ from typing import Any, NamedTuple
 
 from rpcd.driver import DriverError
 
+DRIVER = "libcuda.so.1"
+
 INSTALL = "pip install 'gpu-rpcd[cuda]', or 'gpu-rpcd[cuda12]' for a driver before 580"
+# Where both are installed, the bindings load the newer.
+USE_CUDA_12 = "pip uninstall nvidia-cuda-nvrtc nvidia-nvjitlink && pip install 'gpu-rpcd[cuda12]'"
 
 
 class Version(NamedTuple):

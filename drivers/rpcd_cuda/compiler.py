@@ -2,21 +2,35 @@
 
 import codecs
 import hashlib
+import os
 import re
 import sys
+import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from rpcd.driver import Build, CompileError, Compiler, DriverError, include_dir
-from rpcd_cuda import linker, nvrtc
+from rpcd_cuda import bindings, linker, nvrtc
 from rpcd_cuda.nvrtc import Outcome
 
+_T = TypeVar("_T")
+
 _START = Path(__file__).with_name("start.h")
+_NO_LIBRARY = (
+    "For a GPU there is no host code, and of the standard library only assert.h, math.h, stddef.h, "
+    "stdint.h and stdio.h. Name other headers' directories with -I."
+)
 _NO_MAIN = re.compile(r"Unresolved extern function '?rpcd_main\b")
 
-# As on the CPU device, what has no qualifier is the device's. There is no host code to be.
-_FLAGS = ("-std=c++17", "-default-device")
+_FLAGS = (
+    "-std=c++17",
+    "-default-device",  # As on the CPU device, what has no qualifier is the device's.
+    "--diag-error=20044",  # It would make up an extern variable that nobody defines.
+    f"--pre-include={_START}",
+)
+_WITH_START = "-D__RPCD_START"
 
 
 class CubinCompiler(Compiler):
@@ -29,7 +43,7 @@ class CubinCompiler(Compiler):
             if wanted > max(known):
                 remedy += ", and a newer NVRTC may have more"
             elif wanted < min(known) and self._version.major > 12:
-                remedy += ", and that of 'gpu-rpcd[cuda12]' starts at sm_50"
+                remedy += f"; for sm_50 and later, {bindings.USE_CUDA_12}"
             raise DriverError(f"NVRTC {self._version} cannot build for {arch}; {remedy}")
 
     def fingerprint(self) -> str:
@@ -38,29 +52,31 @@ class CubinCompiler(Compiler):
         return hashlib.sha256(repr(facts).encode()).hexdigest()
 
     def compile(self, build: Build, output: Path) -> list[str]:
-        one = len(build.sources) == 1
-        cubin, headers = self._compile_one(build) if one else self._compile_and_link(build)
+        work = self._compile_one if len(build.sources) == 1 else self._compile_and_link
+        cubin, headers = _interruptibly(lambda: work(build))
         output.write_bytes(cubin)
-        return list(dict.fromkeys([*build.sources, *headers]))
+        return [path for path in dict.fromkeys([*build.sources, *headers]) if path != str(_START)]
 
     def _compile_one(self, build: Build) -> tuple[bytes, list[str]]:
         (source,) = build.sources
         outcome = _as_program_if_it_is(
-            lambda: self._run(build, source, "CUBIN", f"--pre-include={_START}"),
+            lambda: self._run(build, source, "CUBIN", _WITH_START),
             lambda: self._run(build, source, "CUBIN"),
         )
-        headers = [header for header in outcome.headers if Path(header) != _START]
-        return self._accept(outcome, source), headers
+        return self._accept(outcome, source), outcome.headers
 
     def _compile_and_link(self, build: Build) -> tuple[bytes, list[str]]:
         units, headers = [], []
-        for source in (*build.sources, str(_START)):
-            outcome = self._run(build, source, "LTOIR", "-rdc=true", "-dlto")
+        for source in build.sources:
+            outcome = self._run(build, source, "LTOIR", "-dlto")
             units.append((source, self._accept(outcome, source)))
             headers += outcome.headers
+        outcome = self._run(build, os.devnull, "LTOIR", "-dlto", _WITH_START)
+        start = _START.name, self._accept(outcome, "the start kernel")
+
         options = [f"-arch={self._arch}", "-lineinfo"]
         outcome = _as_program_if_it_is(
-            lambda: linker.run(units, options), lambda: linker.run(units[:-1], options)
+            lambda: linker.run([*units, start], options), lambda: linker.run(units, options)
         )
         return self._accept(outcome, ", ".join(build.sources)), headers
 
@@ -89,7 +105,24 @@ class CubinCompiler(Compiler):
                     f"{header} starts with a byte order mark, which NVRTC cannot read in a header; "
                     "save it as plain UTF-8"
                 )
-        raise CompileError(f"{what} did not compile for {self._arch}:\n{outcome.log.rstrip()}")
+        report = outcome.log.rstrip()
+        if "cannot open source file" in report:
+            report += f"\n{_NO_LIBRARY}"
+        raise CompileError(f"{what} did not compile for {self._arch}:\n{report}")
+
+
+def _interruptibly(work: Callable[[], _T]) -> _T:
+    """NVIDIA's compilers run inside this process, and would keep Python from handling Ctrl-C."""
+    result: Future[_T] = Future()
+
+    def run() -> None:
+        try:
+            result.set_result(work())
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run, name="rpcd compiler", daemon=True).start()
+    return result.result()
 
 
 def _as_program_if_it_is(program: Callable[[], Outcome], kernels: Callable[[], Outcome]) -> Outcome:

@@ -8,16 +8,15 @@ from typing import TYPE_CHECKING
 
 from rpcd.driver import Compiler, Context, Driver, DriverError, Finding, Format
 from rpcd_cuda import bindings
+from rpcd_cuda.bindings import DRIVER
 
 if TYPE_CHECKING:
     from rpcd_cuda.gpu import Gpu
 
-_LIBRARY = "libcuda.so.1"
-
 
 class CudaDriver(Driver):
     formats = frozenset({Format.PTX, Format.CUBIN, Format.FATBIN})
-    absence = f"no NVIDIA driver was found ({_LIBRARY}); install one, or give the container GPUs"
+    absence = f"no NVIDIA driver was found ({DRIVER}); install one, or give the container GPUs"
 
     def devices(self) -> list[str]:
         return list(_gpus())
@@ -73,9 +72,9 @@ def _finding(subject: str, look: Callable[[], str], needed: bool = True) -> Find
 
 def _gpus() -> dict[str, "Gpu"]:
     try:
-        ctypes.CDLL(_LIBRARY)
+        ctypes.CDLL(DRIVER)
     except OSError as error:
-        if str(error).startswith(f"{_LIBRARY}: cannot open shared object file: No such file"):
+        if str(error).startswith(f"{DRIVER}: cannot open shared object file: No such file"):
             return {}
         raise DriverError(
             f"cannot load the NVIDIA driver ({error}); install it again, or use --device cpu"

@@ -3,7 +3,7 @@
 import uuid
 
 from rpcd.driver import Compiler, DriverError
-from rpcd_cuda import api, nvrtc
+from rpcd_cuda import api, bindings, nvrtc
 from rpcd_cuda.api import call, cuda
 from rpcd_cuda.compiler import CubinCompiler
 
@@ -59,6 +59,6 @@ class Gpu:
             raise DriverError(
                 f"the NVIDIA driver is too old: it is for CUDA {driver}, and NVRTC is {compiler}; "
                 f"upgrade it to {_FIRST_DRIVERS.get(compiler.major, 'the newest')} or later, "
-                "or pip install 'gpu-rpcd[cuda12]'"
+                f"or {bindings.USE_CUDA_12}"
             )
         return CubinCompiler(self.arch)

@@ -6,9 +6,9 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from rpcd.driver import Argument, DeviceFault, Dim3, DriverError, Image, Kernel, Launch, Symbol
+from rpcd.driver import Argument, Dim3, DriverError, Image, Kernel, Launch, Symbol
 from rpcd_cuda import api, structors
-from rpcd_cuda.api import attempt, call, cuda
+from rpcd_cuda.api import CudaError, attempt, call, cuda
 from rpcd_cuda.gpu import Gpu
 
 _libc = ctypes.CDLL(None)
@@ -56,20 +56,26 @@ class CudaImage(Image):
 
         pointers = (ctypes.c_void_p * len(args))(*map(ctypes.addressof, args))
         ending = _Ending()
-        call(
-            "cuLaunchKernel",
-            function,
-            *blocks,
-            *threads,
-            0,  # dynamic shared memory
-            self._stream,
-            ctypes.addressof(pointers) if args else 0,
-            0,  # The other way to give arguments.
-            LAUNCH_OUT_OF_RESOURCES="a block needs more than the GPU has; lower --threads",
-            INVALID_VALUE=f"{kernel} cannot start with this shape and these arguments; "
-            "check its parameters and its attributes",
-        )
-        ending.record(self._stream)
+        try:
+            call(
+                "cuLaunchKernel",
+                function,
+                *blocks,
+                *threads,
+                0,  # dynamic shared memory
+                self._stream,
+                ctypes.addressof(pointers) if args else 0,
+                0,  # the other way to give arguments
+                LAUNCH_OUT_OF_RESOURCES="a block needs more than the GPU has; lower --threads",
+                INVALID_VALUE=f"{kernel} cannot start with this shape and these arguments; "
+                "check its parameters and its attributes",
+            )
+            ending.record(self._stream)
+        except CudaError as error:
+            if not error.is_fault:
+                raise
+            _libc.fflush(None)
+            raise error.as_fault() from error  # The kernel has already run.
         return ending
 
     def _function(self, name: str) -> Any:
@@ -104,8 +110,8 @@ class _Ending(Launch):
     def wait(self) -> None:
         try:
             call("cuEventSynchronize", self._event)
-        except DriverError as error:  # Whatever it is, the kernel met it.
-            raise DeviceFault(str(error)) from error
+        except CudaError as error:  # Whatever it is, the kernel met it.
+            raise error.as_fault() from error
         finally:
             _libc.fflush(None)  # CUDA's own printf has just written to the C library's stdout.
         call("cuEventDestroy", self._event)

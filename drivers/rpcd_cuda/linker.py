@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from typing import Any
 
 from rpcd.driver import DriverError
 from rpcd_cuda import bindings, nvrtc
@@ -32,10 +33,17 @@ def run(units: Sequence[tuple[str, bytes]], options: Sequence[str]) -> Outcome:
         nvjitlink.complete(handle)
         cubin = bytearray(nvjitlink.get_linked_cubin_size(handle))
         nvjitlink.get_linked_cubin(handle, cubin)
-        return Outcome(bytes(cubin), "", [])
+        lines = _log(nvjitlink, handle, "info").splitlines(keepends=True)
+        warnings = "".join(line for line in lines if "warning" in line)
+        # The linker would go on with a variable of its own making.
+        return Outcome(None if "Unresolved extern" in warnings else bytes(cubin), warnings, [])
     except nvjitlink.nvJitLinkError as error:
-        log = bytearray(nvjitlink.get_error_log_size(handle) + 1)
-        nvjitlink.get_error_log(handle, log)
-        return Outcome(None, log.rstrip(b"\0").decode(errors="replace") or str(error), [])
+        return Outcome(None, _log(nvjitlink, handle, "error") or str(error), [])
     finally:
         nvjitlink.destroy(handle)
+
+
+def _log(nvjitlink: Any, handle: int, kind: str) -> str:
+    log = bytearray(getattr(nvjitlink, f"get_{kind}_log_size")(handle) + 1)
+    getattr(nvjitlink, f"get_{kind}_log")(handle, log)
+    return log.rstrip(b"\0").decode(errors="replace")

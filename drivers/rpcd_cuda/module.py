@@ -12,7 +12,7 @@ from elftools.elf.elffile import ELFFile
 
 from rpcd.driver import DriverError
 from rpcd_cuda import api, fatbin
-from rpcd_cuda.api import cuda
+from rpcd_cuda.api import CudaError, call, cuda
 from rpcd_cuda.gpu import Gpu
 
 _LOG_SIZE = 8192
@@ -20,15 +20,13 @@ _LOG_SIZE = 8192
 
 def read_image(path: Path) -> bytes:
     """CUDA is not told an image's length, and would read past the end of one that is cut short."""
+    content = path.read_bytes()
     try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise DriverError(f"cannot read {path}: {error.strerror}; check the path") from error
-    try:
-        if _claimed_size(content) > len(content):
-            raise ELFError("it is cut short")
-    except (ELFError, OverflowError, ValueError, struct.error) as error:
-        raise DriverError(f"{path} is damaged ({error}); build it again") from error
+        is_whole = _claimed_size(content) <= len(content)
+    except (ELFError, OverflowError, ValueError, struct.error):
+        is_whole = False
+    if not is_whole:
+        raise DriverError(f"{path} is damaged or cut short; build it again")
     return content.removeprefix(codecs.BOM_UTF8)
 
 
@@ -39,9 +37,6 @@ def load_module(content: bytes, path: Path, gpu: Gpu) -> Any:
         cuda.CUjit_option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES: len(log),
     }
     text = ctypes.create_string_buffer(content)  # PTX ends at a NUL.
-    error, module = cuda.cuModuleLoadDataEx(
-        ctypes.addressof(text), len(options), list(options), list(options.values())
-    )
 
     driver = f"the driver, which is for CUDA {api.version()}"
     rebuild = f"build a cubin for {gpu.arch}"
@@ -59,11 +54,11 @@ def load_module(content: bytes, path: Path, gpu: Gpu) -> Any:
     }
     meanings["INVALID_SOURCE"] = meanings["INVALID_IMAGE"]
     try:
-        api.check("cuModuleLoadDataEx", error, meanings)
-    except DriverError as refusal:
+        settings = len(options), list(options), list(options.values())
+        return call("cuModuleLoadDataEx", ctypes.addressof(text), *settings, **meanings)[0]
+    except CudaError as refusal:
         report = log.partition(b"\0")[0].decode(errors="replace").strip()
-        raise DriverError(f"{refusal}\n{report}".strip()) from None
-    return module
+        raise DriverError(f"{refusal}\n{report}".strip()) from refusal
 
 
 def _claimed_size(content: bytes) -> int:

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import tempfile
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -41,10 +40,10 @@ def run(
     with contextlib.ExitStack() as stack:
         program = _call("nvrtcCreateProgram", text, os.fsencode(name), 0, [], [])
         stack.callback(nvrtc.nvrtcDestroyProgram, program)
-        listing = stack.enter_context(tempfile.NamedTemporaryFile(prefix="rpcd-"))
+        listing = stack.enter_context(open(os.memfd_create("rpcd-listing"), "rb"))
 
         # NVRTC has no documented way to say what it read. Its own cache would start the driver.
-        options = [*options, f"-Xcudafe=--list={listing.name}", "--no-cache"]
+        options = [*options, f"-Xcudafe=--list=/proc/self/fd/{listing.fileno()}", "--no-cache"]
         (error,) = nvrtc.nvrtcCompileProgram(program, len(options), list(map(os.fsencode, options)))
         log = _fetch(program, "ProgramLog").rstrip(b"\0").decode(errors="replace")
         entered = dict.fromkeys(map(os.fsdecode, _ENTERED.findall(listing.read())))

@@ -31,5 +31,5 @@ add_device_program(count SOURCES count.cu primes.cu OPTIONS --threads 64)
 
 add_test(NAME below_10 COMMAND count 10 4)
 add_test(NAME below_1000 COMMAND count 1000 168)
-add_test(NAME a_wrong_count_fails COMMAND count 10 5)
-set_tests_properties(a_wrong_count_fails PROPERTIES WILL_FAIL TRUE)
+add_test(NAME prints_its_count COMMAND count 100 25)
+set_tests_properties(prints_its_count PROPERTIES PASS_REGULAR_EXPRESSION "^25 primes below 100\n$")

@@ -20,7 +20,6 @@ _LOADER_SWITCHES = {
     "--print-resource-usage": "print how many registers each kernel uses",
     "--no-parallelism": "wait until no other loader with this option is running",
 }
-_OTHER_SWITCHES = ("--help", "--version", "--no-daemon")
 _TRUTHS = {"": True, "true": True, "1": True, "false": False, "0": False}
 
 _STATUSES = """exit status:
@@ -67,6 +66,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     )
     build.add_argument(
         "--arch",
+        type=_word,
         help="sm_NN, which needs no GPU; native; or cpu (default: as `rpcd run` would choose)",
     )
     build.add_argument(
@@ -82,7 +82,11 @@ def parse(argv: list[str]) -> argparse.Namespace:
         "The status is 1 if there is a problem.",
     )
 
-    options = parser.parse_args(argv)
+    options, rest = parser.parse_known_args(argv)
+    if options.command == "build" and not any(word.startswith("-") for word in rest):
+        options.sources += rest  # As for a compiler, sources may come between the options.
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
     return _with_program(run, options) if options.command == "run" else options
 
 
@@ -113,11 +117,11 @@ def _respelt(words: Iterator[str]) -> Iterator[str]:
         if re.match("-[a-z][a-z]", word):
             word = f"-{word}"
         flag, _, value = word.partition("=")
-        if flag in _LOADER_SWITCHES and value.lower() in _TRUTHS:
+        if flag in (*_LOADER_SWITCHES, "--no-daemon") and value.lower() in _TRUTHS:
             yield from [flag] * _TRUTHS[value.lower()]
             continue
         yield word
-        if re.fullmatch("--[a-z-]+|-[ID]", word) and word not in _OTHER_SWITCHES:
+        if re.fullmatch("--[a-z-]+|-[ID]", word) and word not in ("--help", "--version"):
             yield from itertools.islice(words, 1)
 
 

@@ -26,6 +26,8 @@ def _load() -> None:
         ending = run_job(options, path, options.print_resource_usage)
     except Stop as failure:
         raise Stop(LOADER_FAILED, failure.message) from failure
+    if options.argv[0] == "-":
+        ending["message"] = ending["message"].replace(path, "standard input")
     raise as_stop(ending | {"status": LOADER_FAILED} if ending["failed"] else ending)
 
 

@@ -1,6 +1,7 @@
 """The `rpcd` command. Each of its commands imports what it alone needs."""
 
 import os
+import signal
 import sys
 from argparse import Namespace
 from typing import NoReturn
@@ -30,11 +31,16 @@ def _build(options: Namespace) -> None:
     from rpcd.driver import DriverError
     from rpcd.owner.build import build_image, describe
 
+    signal.signal(signal.SIGTERM, _terminated)  # Unwinding removes the drafts.
     build = describe(options.sources, options.include_dirs, options.defines)
     try:
         build_image(build, options.arch, options.output, options.depfile)
     except DriverError as error:
         raise Stop(Status.FAILED, str(error)) from error
+
+
+def _terminated(*_: object) -> None:
+    raise Stop(128 + signal.SIGTERM, "ended by SIGTERM")
 
 
 def _include_dir(_: Namespace) -> None:

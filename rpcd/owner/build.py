@@ -22,8 +22,8 @@ def describe(sources: list[str], include_dirs: list[str], defines: list[str]) ->
 def build_image(build: Build, arch: str | None, output: str, depfile: str | None) -> None:
     """Replace each output in one step, or leave both as they were. Raises `DriverError`."""
     for source in build.sources:
-        if (format := identify(source)) is not Format.SOURCE:
-            raise DriverError(f"{source} is {format.value}; give sources whose names end in .cu")
+        if not is_source_name(source) or identify(source) is not Format.SOURCE:
+            raise DriverError(f"{source} is not a source; give sources whose names end in .cu")
     outputs = {"-o": output} | ({"--depfile": depfile} if depfile else {})
     if len(set(map(os.path.realpath, outputs.values()))) < len(outputs):
         raise DriverError(f"-o and --depfile both name {output}; give two names")
@@ -40,10 +40,10 @@ def build_image(build: Build, arch: str | None, output: str, depfile: str | None
 
 def _check_outputs(outputs: dict[str, str], inputs: Sequence[str]) -> None:
     for flag, path in outputs.items():
+        if is_source_name(path) or path.lower().endswith(".ptx"):
+            raise DriverError(f"{path} is a name for a source or PTX; give another to {flag}")
         if os.path.exists(path) and (
-            not os.path.isfile(path)
-            or is_source_name(path)
-            or any(os.path.samefile(path, input) for input in inputs)
+            not os.path.isfile(path) or any(os.path.samefile(path, input) for input in inputs)
         ):
             raise DriverError(f"will not replace {path}; give another name to {flag}")
 

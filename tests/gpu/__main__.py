@@ -6,7 +6,6 @@ import os
 import platform
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -23,7 +22,8 @@ def main():
     parser.add_argument("--small", action="store_true", help="less work, for a slow device")
     parser.add_argument("parts", nargs="*", help=f"only these of: suite {' '.join(PROBES)}")
     options = parser.parse_args()
-    parts = options.parts or ["suite", *PROBES]
+    # The quickest probes come first, since they would explain a suite that fails.
+    parts = options.parts or sorted(["suite", *PROBES], key=lambda p: PROBES.get(p) != "driver")
     if unknown := set(parts) - {"suite", *PROBES}:
         parser.error(f"there is no part {', '.join(unknown)}")
     deadline = time.monotonic() + ALL_TIME
@@ -32,7 +32,8 @@ def main():
     if "\n  cuda:0 " not in doctor:
         sys.exit(f"{doctor}\nThere is no GPU to test.")
 
-    failed = []
+    works = "\n  cuda:0    a kernel was" in doctor
+    failed, skipped = [] if works else ["the round trip"], []
     with options.report.open("w", buffering=1) as report:
 
         def say(text):
@@ -41,15 +42,20 @@ def main():
 
         say(f"# rpcd on a GPU, {datetime.date.today()}\n\n```\n{doctor}{hardware()}```")
         for part in parts:
-            left = max(1, deadline - time.monotonic())
-            if part == "suite":
-                passed, lines = run_suite(min(left, SUITE_TIME))
+            left = deadline - time.monotonic()
+            if left < 5 or (part == "suite" and not works):
+                passed, lines = False, ["not run"]
+            elif part == "suite":
+                passed, lines = run_suite(min(left, SUITE_TIME), options.report.with_suffix(".log"))
+                skipped = [line for line in lines if line.startswith("SKIPPED ")]
             else:
                 passed, lines = run_probe(part, min(left, PROBE_TIME), options.small)
             failed += [] if passed else [part]
             say(f"\n## {part}{'' if passed else ': FAILED'}\n")
             say("\n".join(f"- {line}" for line in lines))
         say(f"\n{'Failed: ' + ', '.join(failed) if failed else 'Nothing failed'}.")
+        for line in skipped:
+            say(line)
     sys.exit(bool(failed))
 
 
@@ -63,12 +69,12 @@ def hardware():
     return f"\n{os.cpu_count()} {platform.machine()} cores\n{gpus}"
 
 
-def run_suite(limit):
+def run_suite(limit, log):
     # Whatever other plugins this Python has stay out of it.
     plugins = ["-p", "xdist.plugin", "-p", "pytest_timeout", "-p", "pytest_trio.plugin"]
     selection = ["--gpu", "-m", "gpu", "--numprocesses=auto", "--maxprocesses=6"]
     command = [sys.executable, "-m", "pytest", *plugins, *selection, "-q", "--tb=short"]
-    with tempfile.TemporaryFile("w+", errors="replace") as output:
+    with log.open("w+", errors="replace") as output:
         status = subprocess.run(
             ["timeout", "--signal=INT", "--kill-after=10", f"{limit:.0f}", *command],
             cwd=ROOT,
@@ -77,10 +83,9 @@ def run_suite(limit):
         ).returncode
         output.seek(0)
         lines = output.read().splitlines()
-    print(*lines, sep="\n")
     summary = [line for line in lines if line.startswith(("FAILED ", "ERROR ", "SKIPPED "))]
     stopped = [f"stopped after {limit:.0f} s"] if status in (124, 137) else []
-    return status == 0, [*summary, *lines[-1:], *stopped]
+    return status == 0, [*summary, *lines[-1:], *stopped, f"pytest's output is in {log}"]
 
 
 main()

@@ -12,12 +12,15 @@ KEPT = []  # memory that CUDA may still be using
 
 def blocking():
     rig = Rig()
-    for subject, prepare in preparations(rig).items():
-        yield unless_unsupported(subject, partial(try_under_a_kernel, rig, prepare))
+    yield "the waiting kernel is on a non-blocking stream"
+    # Few streams, so that none shares the hardware's queue with the kernel's.
+    side, third = new_stream(), new_stream()
+    for subject, prepare in preparations(rig, side).items():
+        yield unless_unsupported(subject, partial(try_under_a_kernel, rig, prepare, third))
 
 
-def try_under_a_kernel(rig, prepare):
-    action, stream, source, pinned = prepare(), new_stream(), device_memory(), pinned_memory()
+def try_under_a_kernel(rig, prepare, stream):
+    action, source, pinned = prepare(), device_memory(), pinned_memory()
 
     def copy():
         call("cuMemcpyDtoHAsync", pinned, source, 8, stream)
@@ -39,15 +42,14 @@ def try_under_a_kernel(rig, prepare):
     )
 
 
-def preparations(rig):
+def preparations(rig, side):
     """Each makes ready, and returns the call to try."""
 
     def later(*arguments):
         return partial(call, *arguments)
 
     def on_a_side_stream(enqueue):
-        stream = new_stream()
-        return lambda: (enqueue(stream), call("cuStreamSynchronize", stream))
+        return lambda: (enqueue(side), call("cuStreamSynchronize", side))
 
     def registered():
         call("cuMemHostRegister", address := pageable_memory(), SIZE, 0)
@@ -60,6 +62,7 @@ def preparations(rig):
         )
 
     return {
+        "nothing, as a control": lambda: lambda: None,
         "cuMemFree": lambda: later("cuMemFree", device_memory()),
         "cuMemAlloc": lambda: later("cuMemAlloc", 32 * SIZE),
         "cuMemAllocHost": lambda: later("cuMemAllocHost", 8 * SIZE),

@@ -7,8 +7,7 @@ import threading
 import time
 from functools import partial
 
-from rpcd.driver import DeviceFault
-from rpcd_cuda.api import call, cuda
+from rpcd_cuda.api import CudaError, call, cuda
 from tests.gpu.rig import PATIENCE, STARTED, WRITTEN, Meanwhile, Rig, unless_unsupported, within
 
 # Not through the bindings, some of which free a host function's record after its first call.
@@ -117,14 +116,14 @@ def after_a_fault(kernel):
     rig.release()
     event = Meanwhile(rig, ways.pop().wait)
     event.join(20)
-    assert isinstance(event.error, DeviceFault), f"a blocking event gave {event.error!r}"
+    assert getattr(event.error, "is_fault", False), f"a blocking event gave {event.error!r}"
     yield f"BlockingEvent: returns, and rpcd says: {event.error}"
     for way in ways:
         waiter = threading.Thread(target=way.wait, daemon=True)
         waiter.start()
         waiter.join(PATIENCE)
         yield f"{type(way).__name__}: {'never fires' if waiter.is_alive() else 'fires'}"
-    with contextlib.suppress(DeviceFault):
+    with contextlib.suppress(CudaError):
         call("cuMemAlloc", 1)
         yield "the error is not sticky"
     assert rig.page[STARTED]

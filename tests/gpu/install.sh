@@ -8,13 +8,13 @@ shift 2
 "$python" -m venv --clear "$venv" >/dev/null 2>&1 || "$python" -m venv --clear --without-pip "$venv"
 ours=$(echo "$venv"/lib/python*/site-packages)
 mapfile -t theirs < <("$python" -c 'import site; print(*site.getsitepackages(), sep="\n")')
-for packages in "${theirs[@]}"; do
-  echo "import site; site.addsitedir(r'''$packages''')"
-done >"$ours/zz-inherited.pth"
 
+# Plain paths for now, which pip hides from a build: an old setuptools must not get in.
+printf '%s\n' "${theirs[@]}" >"$ours/zz-inherited.pth"
 "$venv/bin/python" -m pip "$@"
 
-# The bindings look for libraries in the environment's own directory alone.
 for packages in "${theirs[@]}"; do
+  echo "import site; site.addsitedir(r'''$packages''')" # with their own .pth files
+  # The bindings look for libraries in the environment's own directory alone.
   if [ -d "$packages/nvidia" ]; then cp -Rsn "$packages/nvidia" "$ours" || true; fi
-done
+done >"$ours/zz-inherited.pth"

@@ -58,9 +58,11 @@ __global__ void votes() {
   assert(__match_any_sync(0xffffffff, me % 2) == mine);
   int same;
   assert(__match_all_sync(0xffffffff, 7, &same) == warp && same);
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800
   assert(__reduce_add_sync(0xffffffff, me) == warpSize * (warpSize - 1) / 2);
   assert(__reduce_min_sync(0xffffffff, me - 5) == -5);
   assert(__reduce_max_sync(0xffffffff, me) == warpSize - 1);
+#endif
 
   // Two halves of a warp meet apart, each under its own mask.
   auto half = __match_any_sync(0xffffffff, me % 2);

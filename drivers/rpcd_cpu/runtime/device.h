@@ -25,6 +25,8 @@
 static const dim3 &blockDim = rpcd::cpu::shape.block, &gridDim = rpcd::cpu::shape.grid;
 static const int &warpSize = rpcd::cpu::shape.lanes;
 
+extern "C" int rpcd_main(int, char **);
+
 // CUDA has these without any header. Here they are the host's own, and do not pass through rpcd.
 extern "C" {
 int printf(const char *format, ...);
