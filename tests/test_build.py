@@ -150,7 +150,7 @@ def test_a_named_architecture_never_touches_the_driver(rpcd):
 def test_a_source_as_people_save_them(rpcd):
     source = rpcd.directory / os.fsdecode(b"-it's caf\xe9 \xc3\xa9.cu")
     source.write_bytes(
-        codecs.BOM_UTF8 + b"// caf\xe9\r\n" + HELLO.read_bytes().replace(b"\n", b"\r\n").rstrip()
+        codecs.BOM_UTF8 + b"// caf\xe9\r" + HELLO.read_bytes().replace(b"\n", b"\r\n").rstrip()
     )
     result = rpcd("run", "--", source.name, "you")
     assert (result.stdout, result.stderr) == (b"thread 0 of block 0 says hello, you\n", b"")

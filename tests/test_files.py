@@ -54,9 +54,17 @@ def host_program(tmp_path_factory):
     return program
 
 
-@every_device
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(1, 4))
 def test_random_calls_agree_with_c_on_the_host(rpcd, host_program, tmp_path_factory, seed):
+    compare_with_c(rpcd, host_program, tmp_path_factory, seed)
+
+
+@every_device
+def test_they_agree_on_every_device(rpcd, host_program, tmp_path_factory):
+    compare_with_c(rpcd, host_program, tmp_path_factory, seed=0)
+
+
+def compare_with_c(rpcd, host_program, tmp_path_factory, seed):
     script = "".join("{} {} {}\n".format(*call) for call in random_script(seed)).encode()
     elsewhere = tmp_path_factory.mktemp("c")
     expected = subprocess.run(

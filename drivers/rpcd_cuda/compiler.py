@@ -87,7 +87,9 @@ class CubinCompiler(Compiler):
         options = [f"-arch={self._arch}", *_FLAGS, *more]
         options += [f"--include-path={directory}" for directory in directories]
         options += [f"--define-macro={define}" for define in build.defines]
+        # Other compilers read past a byte order mark and a NUL, and take any line ending.
         text = _read(source).removeprefix(codecs.BOM_UTF8).replace(b"\0", b" ")
+        text = re.sub(rb"\r\n?", b"\n", text)
 
         outcome = nvrtc.run(text, source, [*options, "-lineinfo"], product)
         # NVRTC puts names in its line information as they are, and then cannot read it.
