@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from rpcd.driver import include_dir
-from rpcd_cuda import nvrtc
+from rpcd_cuda import fatbin, nvrtc
 from tests.support.command import EXAMPLES, message, read_line
 from tests.support.devices import SERIAL, cuda_devices, needs, on_standin, without_a_driver
 
@@ -66,6 +66,15 @@ def test_images_from_nvcc(rpcd, kind):
     if kind == "-fatbin":
         (rpcd.directory / "cut").write_bytes((rpcd.directory / "image").read_bytes()[:999])
         check_refused(rpcd("run", "cut"), "cut is damaged or cut short", "build it again")
+
+
+@needs("nvcc")
+def test_a_compressed_fatbin_is_known(tmp_path):
+    """Its constructors' names cannot be read, and they must not be passed over in silence."""
+    (tmp_path / "k.cu").write_text("__global__ void k() {}")
+    for option, expected in ("--no-compress", False), ("-Xfatbin=-compress-all", True):
+        subprocess.run(["nvcc", "-fatbin", option, "k.cu"], cwd=tmp_path, check=True, timeout=60)
+        assert fatbin.is_compressed((tmp_path / "k.fatbin").read_bytes()) == expected
 
 
 @cuda_devices
