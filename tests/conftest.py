@@ -46,7 +46,6 @@ def standin(tmp_path_factory):
     """The variables that make a process load the stand-in for libcuda."""
     base = tmp_path_factory.getbasetemp()
     shared = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "standin"
-    shared.mkdir(exist_ok=True)
     return build_standin(shared)
 
 

@@ -16,9 +16,10 @@ import pytest
 from cuda.bindings import driver as cu
 from cuda.bindings import nvrtc
 
-ROOT = Path(__file__).parents[1]
+from tests.support.client import DEADLINE
+from tests.support.command import ROOT
+
 CHECKS = ROOT / "tests" / "standin" / "checks"
-DEADLINE = 60
 PTX = ".version 8.0\n.target sm_90\n.address_size 64\n.entry k() {{\n.reg .b32 %r<2>;\n{}\nret;\n}}"
 
 

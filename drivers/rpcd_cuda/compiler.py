@@ -55,7 +55,7 @@ class CubinCompiler(Compiler):
         work = self._compile_one if len(build.sources) == 1 else self._compile_and_link
         cubin, headers = _interruptibly(lambda: work(build))
         output.write_bytes(cubin)
-        return [path for path in dict.fromkeys([*build.sources, *headers]) if path != str(_START)]
+        return [path for path in (*build.sources, *headers) if path != str(_START)]
 
     def _compile_one(self, build: Build) -> tuple[bytes, list[str]]:
         (source,) = build.sources

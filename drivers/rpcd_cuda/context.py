@@ -12,18 +12,12 @@ from rpcd_cuda.gpu import Gpu
 from rpcd_cuda.image import CudaImage
 from rpcd_cuda.module import load_module, read_image
 
-_NO_SHARING = (
-    "{} cannot map the host's memory, which is how calls reach rpcd; "
-    "use another GPU, or --device cpu"
-)
-
 
 class CudaContext(Context):
     """It is current on the thread that made it, and is to be used from that thread."""
 
     def __init__(self, gpu: Gpu) -> None:
         self._gpu = gpu
-        self._undo = contextlib.ExitStack()
         self._views: list[ctypes.c_char] = []  # Each keeps its mapping from being closed.
 
         if gpu.is_in_mode("PROHIBITED"):
@@ -39,7 +33,7 @@ class CudaContext(Context):
         (context,) = call(
             "cuDevicePrimaryCtxRetain", gpu.handle, DEVICE_UNAVAILABLE=f"{gpu} {busy}"
         )
-        with self._undo as undo:
+        with contextlib.ExitStack() as undo:
             undo.callback(call, "cuDevicePrimaryCtxRelease", gpu.handle)
             call("cuCtxSetCurrent", context)
             (self._stream,) = call("cuStreamCreate", cuda.CUstream_flags.CU_STREAM_NON_BLOCKING)
@@ -60,7 +54,10 @@ class CudaContext(Context):
         return image
 
     def map(self, memory: mmap.mmap) -> int:
-        refusal = _NO_SHARING.format(self._gpu)
+        refusal = (
+            f"{self._gpu} cannot map the host's memory, which is how calls reach rpcd; "
+            "use another GPU, or --device cpu"
+        )
         if not (self._gpu["CAN_MAP_HOST_MEMORY"] and self._gpu["HOST_REGISTER_SUPPORTED"]):
             raise DriverError(refusal)
         view = ctypes.c_char.from_buffer(memory)

@@ -1,6 +1,7 @@
 """The driver. Every job makes one, so nothing of NVIDIA's is loaded until it is needed."""
 
 import ctypes
+import functools
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -19,19 +20,18 @@ class CudaDriver(Driver):
     absence = f"no NVIDIA driver was found ({DRIVER}); install one, or give the container GPUs"
 
     def devices(self) -> list[str]:
-        return list(_gpus())
+        return list(self._gpus)
 
     def open(self, device: str) -> Context:
-        gpus = _gpus()
-        if device not in gpus:
+        if device not in self._gpus:
             raise DriverError(f"there is no device {device}; check CUDA_VISIBLE_DEVICES")
         from rpcd_cuda.context import CudaContext
 
-        return CudaContext(gpus[device])
+        return CudaContext(self._gpus[device])
 
     def compiler(self, arch: str) -> Compiler | None:
         if arch == "native":
-            return next((gpu.compiler() for gpu in _gpus().values()), None)
+            return next((gpu.compiler() for gpu in self._gpus.values()), None)
         if not re.fullmatch("sm_[0-9]+[a-z]?", arch):
             return None
         from rpcd_cuda.compiler import CubinCompiler
@@ -39,17 +39,8 @@ class CudaDriver(Driver):
         return CubinCompiler(arch)
 
     def examine(self) -> Iterator[Finding]:
-        gpus: dict[str, Gpu] = {}
-
-        def driver() -> str:
-            gpus.update(_gpus())
-            if not gpus:
-                return self.absence
-            from rpcd_cuda import api
-
-            return f"for CUDA {api.version()}"
-
-        yield (found := _finding("driver", driver))
+        yield (found := _finding("driver", self._describe))
+        gpus = {} if found.is_problem else self._gpus
         from rpcd_cuda import linker, nvrtc
 
         for subject, look in (
@@ -62,6 +53,17 @@ class CudaDriver(Driver):
         for name, gpu in gpus.items():
             yield _finding(name, gpu.describe)
 
+    @functools.cached_property
+    def _gpus(self) -> dict[str, "Gpu"]:
+        return _find_gpus()
+
+    def _describe(self) -> str:
+        if not self._gpus:
+            return self.absence
+        from rpcd_cuda import api
+
+        return f"for CUDA {api.version()}"
+
 
 def _finding(subject: str, look: Callable[[], str], needed: bool = True) -> Finding:
     try:
@@ -70,7 +72,7 @@ def _finding(subject: str, look: Callable[[], str], needed: bool = True) -> Find
         return Finding(subject, str(error), is_problem=needed)
 
 
-def _gpus() -> dict[str, "Gpu"]:
+def _find_gpus() -> dict[str, "Gpu"]:
     try:
         ctypes.CDLL(DRIVER)
     except OSError as error:

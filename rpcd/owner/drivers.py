@@ -1,8 +1,9 @@
 """Finding drivers, and choosing the one and the device that a job runs on."""
 
+import functools
 import sys
 from collections.abc import Iterator
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoints, entry_points
 from typing import NamedTuple
 
 from rpcd.driver import Compiler, Driver, DriverError, Format
@@ -17,13 +18,19 @@ class Choice(NamedTuple):
     device: str
 
 
+@functools.cache
+def _entry_points() -> EntryPoints:
+    """Finding them reads the metadata of every installed distribution."""
+    return entry_points(group=_GROUP)
+
+
 def names() -> list[str]:
-    return sorted(entry_points(group=_GROUP).names)
+    return sorted(_entry_points().names)
 
 
 def load(name: str) -> Driver:
     try:
-        driver: Driver = entry_points(group=_GROUP)[name].load()()
+        driver: Driver = _entry_points()[name].load()()
     except Exception as error:  # A plugin's import can raise anything.
         raise DriverError(
             f"the {name} driver is broken ({error!r}); reinstall or remove it, "

@@ -7,12 +7,11 @@ import time
 from pathlib import Path
 
 from rpcd.driver import DriverError
-from rpcd.wire.layout import LAYOUTS
 from rpcd_cuda import api, bindings, nvrtc
 from rpcd_cuda.api import call
 from rpcd_cuda.context import CudaContext
 from rpcd_cuda.gpu import list_gpus
-from tests.gpu.rig import HERE, Rig, address_of, sealed_memory
+from tests.gpu.rig import HERE, Rig, address_of, channel_memory
 from tests.support.compilers import run_nvrtc
 
 NOBODY = 65534
@@ -41,7 +40,7 @@ def registering():
     ):
         yield f"{name} is {gpu[name]}"
     context = CudaContext(gpu)
-    memory = sealed_memory(LAYOUTS[23].offsets(8448, 32).size)
+    memory = channel_memory(ports=8448)
     address, took = timed(lambda: context.map(memory))
     yield f"a sealed memfd of {len(memory)} bytes registers in {took}"
     yield f"that was as user {os.getuid()}, with `ulimit -l` at 64 KiB"

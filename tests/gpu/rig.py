@@ -1,14 +1,14 @@
 """What the probes share: a context, a page that both sides see, and kernels that use it."""
 
 import ctypes
-import fcntl
-import mmap
 import os
 import threading
 import time
 from pathlib import Path
 
+from rpcd.control.messages import ChannelShape
 from rpcd.driver import Build, DriverError
+from rpcd.server.channel import Channel
 from rpcd_cuda.api import call, cuda
 from rpcd_cuda.context import CudaContext
 from rpcd_cuda.gpu import list_gpus
@@ -20,11 +20,9 @@ PATIENCE = 0.1 if SMALL else 0.5  # seconds after which a call counts as blocked
 STARTED, RELEASE, WRITTEN = 0, 1, 2  # words of the page
 
 
-def sealed_memory(size):
-    fd = os.memfd_create("probe", os.MFD_ALLOW_SEALING)
-    os.ftruncate(fd, size)
-    fcntl.fcntl(fd, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL)
-    return mmap.mmap(fd, size)
+def channel_memory(ports):
+    """A sealed memfd, as the server makes them."""
+    return Channel(ChannelShape(llvm=23, ports=ports, lanes=32, rings=False)).memory
 
 
 def address_of(memory):
@@ -50,7 +48,7 @@ class Rig:
         self.context = CudaContext(self.gpu)
         (self.current,) = call("cuCtxGetCurrent")
         self.stream = new_stream()
-        memory = sealed_memory(4096)
+        memory = channel_memory(ports=1)
         self.page, self.address = memoryview(memory).cast("I"), self.context.map(memory)
 
         self.gpu.compiler().compile(Build([str(HERE / "kernels.cu")]), Path("kernels"))
