@@ -23,7 +23,7 @@ def timed(action):
 
 
 def registering():
-    api.version()  # Loads the libraries while they can be read.
+    call("cuDriverGetVersion")  # The bindings load their libraries while those can be read.
     resource.setrlimit(resource.RLIMIT_MEMLOCK, (65536, 65536))
     if os.getuid() == 0:
         os.setgroups([])
@@ -48,7 +48,7 @@ def registering():
 
 
 def start_up():
-    api.version()
+    call("cuDriverGetVersion")  # The bindings' own first call is not to be timed.
     (gpu, *others), took = timed(list_gpus)
     yield f"cuInit and listing {1 + len(others)} GPUs take {took}"
     yield f"a context takes {timed(lambda: CudaContext(gpu))[1]}"
