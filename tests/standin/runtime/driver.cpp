@@ -63,15 +63,13 @@ Result run_call(const std::string &name, int demands, void (*run)(void *), void 
 }
 
 API cuGetErrorName(int result, const char **name) {
-#define X(code, symbol, text) result == code ? "CUDA_" #symbol:
+#define X(code, symbol) result == code ? "CUDA_" #symbol:
   return name && (*name = RESULTS(X) nullptr) ? SUCCESS : ERROR_INVALID_VALUE;
 #undef X
 }
 
 API cuGetErrorString(int result, const char **description) {
-#define X(code, symbol, text) result == code ? text:
-  return description && (*description = RESULTS(X) nullptr) ? SUCCESS : ERROR_INVALID_VALUE;
-#undef X
+  return cuGetErrorName(result, description);
 }
 
 } // namespace standin
